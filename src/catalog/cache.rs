@@ -1,0 +1,151 @@
+//! The cache of changelogs and tarballs. All calls block.
+//!
+//! Cached changelogs are believed, so a cache that another user could write is refused. Cached
+//! tarballs are not: they are hashed at every use.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use crate::error::{Error, IoContext, Result};
+use crate::hash::{Algorithm, Digest, Hasher};
+use crate::transfer::{Address, Document};
+use crate::{os, store};
+
+/// Each folder of the cache, and how the names in it end.
+const CHANGELOGS: (&str, &str) = ("changelogs", ".md");
+const TARBALLS: (&str, &str) = ("tarballs", ".tar.gz");
+
+/// Where the cache is.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum CacheFolder {
+    /// `kubesum` in `XDG_CACHE_HOME`, `~/.cache` or `LOCALAPPDATA`. If there is no such place, or
+    /// it cannot be written, nothing is cached.
+    #[default]
+    Usual,
+    /// Here.
+    At(PathBuf),
+    /// Nothing is cached.
+    None,
+}
+
+#[derive(Clone, Debug)]
+pub struct Cache {
+    folder: PathBuf,
+    /// The user chose the folder, and so must hear if it cannot be used.
+    is_chosen: bool,
+}
+
+impl Cache {
+    pub fn new(choice: &CacheFolder) -> Option<Self> {
+        let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|p| p.is_absolute());
+        let usual = || {
+            let home = || variable("HOME").filter(|home| home.is_dir() && home.parent().is_some());
+            let own = variable(if cfg!(windows) { "LOCALAPPDATA" } else { "XDG_CACHE_HOME" });
+            Some(own.or_else(|| Some(home()?.join(".cache")))?.join("kubesum"))
+        };
+        match choice {
+            CacheFolder::Usual => usual().map(|folder| Self { folder, is_chosen: false }),
+            CacheFolder::At(folder) => Some(Self { folder: folder.clone(), is_chosen: true }),
+            CacheFolder::None => None,
+        }
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The cached changelog, and how long ago the server last confirmed it.
+    pub(super) fn changelog(&self, address: &Address) -> Result<Option<(Document, Duration)>> {
+        let path = self.changelog_path(address);
+        self.refuse_if_shared(&path)?;
+        let Ok(mut etag) = crate::text::read(&path) else { return Ok(None) };
+        let Some(first_line) = memchr::memchr(b'\n', &etag) else { return Ok(None) };
+        let body = etag.split_off(first_line + 1);
+        let etag = String::from_utf8(etag).ok().map(|line| line.trim().to_owned());
+        let confirmed =
+            fs::metadata(&path).and_then(|found| found.modified()).cannot("read", &path)?;
+        let document = Document { body, etag: etag.filter(|etag| !etag.is_empty()) };
+        Ok(Some((document, confirmed.elapsed().unwrap_or_default())))
+    }
+
+    pub(super) fn save_changelog(&self, address: &Address, document: &Document) -> Result<()> {
+        let path = self.changelog_path(address);
+        if self.prepare(&path)? {
+            let etag = document.etag.as_deref().unwrap_or_default();
+            store::write_if_different(&path, &[etag.as_bytes(), b"\n", &document.body].concat())?;
+            store::sweep(store::folder_of(&path), store::Sweep::Shared, |_| true);
+            let file = File::options().write(true).open(&path);
+            file.and_then(|file| file.set_modified(SystemTime::now())).cannot("write", &path)?;
+        }
+        Ok(())
+    }
+
+    /// Where the tarball with this digest is, or can be put.
+    pub fn tarball(&self, digest: &Digest) -> Result<Option<PathBuf>> {
+        let path = self.path(TARBALLS, digest);
+        Ok((self.prepare(&path)? || path.is_file()).then_some(path))
+    }
+
+    /// Removes what kubesum put there. Returns the number of files and their size.
+    pub fn clean(&self) -> Result<(usize, u64)> {
+        let (mut files, mut bytes) = (0, 0);
+        for (name, ending) in [CHANGELOGS, TARBALLS] {
+            let folder = self.folder.join(name);
+            if !store::is_plain_folder_within(&self.folder, &folder)? {
+                continue;
+            }
+            let is_ours = |name: &str| {
+                let hex = name.strip_suffix(ending).unwrap_or_default();
+                Algorithm::ALL.iter().any(|&algorithm| Digest::from_hex(algorithm, hex).is_ok())
+            };
+            store::sweep(&folder, store::Sweep::Alone, is_ours);
+            for entry in fs::read_dir(&folder).cannot("read", &folder)? {
+                let entry = entry.cannot("read", &folder)?;
+                if entry.file_name().to_str().is_some_and(is_ours) {
+                    bytes += entry.metadata().map_or(0, |found| found.len());
+                    files += usize::from(store::remove(&entry.path())?);
+                }
+            }
+            let _ = fs::remove_dir(folder);
+        }
+        Ok((files, bytes))
+    }
+
+    fn changelog_path(&self, address: &Address) -> PathBuf {
+        self.path(CHANGELOGS, &Hasher::digest(Algorithm::Sha256, address.identity().as_bytes()))
+    }
+
+    fn path(&self, (folder, ending): (&str, &str), key: &Digest) -> PathBuf {
+        self.folder.join(folder).join(format!("{key}{ending}"))
+    }
+
+    /// Makes the folder of `path`, and says whether it can be written.
+    fn prepare(&self, path: &Path) -> Result<bool> {
+        self.refuse_if_shared(path)?;
+        let folder = store::folder_of(path);
+        let usable =
+            os::create_private_folders(folder).and_then(|()| tempfile::tempfile_in(folder));
+        match usable {
+            Err(cause) if self.is_chosen && !path.is_file() => {
+                Err(Error::io("write in", folder, &cause))
+            }
+            // Someone else may have been quicker to make the folder.
+            usable => self.refuse_if_shared(path).map(|()| usable.is_ok()),
+        }
+    }
+
+    /// The folders are private, so the mode of a file in them does not matter.
+    fn refuse_if_shared(&self, path: &Path) -> Result<()> {
+        let is_shared =
+            |folder: &&Path| fs::metadata(folder).is_ok_and(|f| os::others_can_write(&f));
+        match [&self.folder, store::folder_of(path)].into_iter().find(is_shared) {
+            None => Ok(()),
+            Some(folder) => Err(Error::unavailable(format!(
+                "the cache is refused, because other users can write to {}",
+                folder.display()
+            ))
+            .with_hint("own it and run `chmod go-w` on it, or pass --cache-dir or --no-cache")),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Lists in the forms that `sha512sum -c` and `sha256sum -c` read.
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+
+use super::Origin;
+use crate::error::{Error, Result};
+use crate::hash::{Algorithm, Digest};
+
+/// One line of a list.
+#[derive(Debug)]
+pub struct Sum {
+    /// As the list gives it.
+    pub path: PathBuf,
+    /// What the file must hash to.
+    pub digest: Digest,
+    /// The line.
+    pub origin: Origin,
+}
+
+/// Parses the list that messages are to call `name`. Any malformed line is an error.
+pub fn parse(bytes: &[u8], name: &str) -> Result<Vec<Sum>> {
+    // Without a byte-order mark, names are bytes as the file system has them, and not text.
+    let text = encoding_rs::Encoding::for_bom(bytes).map(|_| crate::text::decode(bytes));
+    let bytes = text.as_deref().map_or(bytes, str::as_bytes);
+
+    let (source, mut form, mut sums) = (Origin::new(name), None, Vec::new());
+    for (index, line) in bytes.split(|&byte| byte == b'\n').enumerate() {
+        let line = line.strip_suffix(b"\r").unwrap_or(line).trim_ascii_start();
+        if line.is_empty() || line.starts_with(b"#") {
+            continue;
+        }
+        let origin = source.at(index + 1, None);
+        let (digest, path) = parse_line(line, &mut form).map_err(|fault| {
+            Error::request(format!("{origin}: the line is malformed: {fault}"))
+                .with_hint("a line reads `DIGEST  NAME` or `SHA512 (NAME) = DIGEST`")
+        })?;
+        sums.push(Sum { path: crate::os::path_from_bytes(&path), digest, origin });
+    }
+    Ok(sums)
+}
+
+/// What the first line without a tag decides for all others.
+#[derive(Clone, Copy)]
+struct Form {
+    algorithm: Algorithm,
+    /// A space or `*` stands before the name, as GNU writes it.
+    has_mode: bool,
+}
+
+fn parse_line<'a>(
+    line: &'a [u8],
+    form: &mut Option<Form>,
+) -> Result<(Digest, Cow<'a, [u8]>), String> {
+    let unescaped = line.strip_prefix(b"\\");
+    let rest = unescaped.unwrap_or(line);
+    let (algorithm, hex, name) = match rest.first_chunk::<6>() {
+        Some(b"SHA512") => tagged(Algorithm::Sha512, &rest[6..]),
+        Some(b"SHA256") => tagged(Algorithm::Sha256, &rest[6..]),
+        _ => untagged(rest, form),
+    }
+    .ok_or("it does not have both a digest and a name, in the form of the lines before it")?;
+    let digest = Digest::from_hex(algorithm, &String::from_utf8_lossy(hex))?;
+    if name.iter().any(|byte| matches!(byte, b'\0' | b'\r')) {
+        return Err("the name holds a NUL or a carriage return; end lines with LF or CRLF".into());
+    }
+    if name == b"-" {
+        return Err("it names standard input; save that to a file and list the file".into());
+    }
+    Ok((digest, if unescaped.is_some() { unescape(name)?.into() } else { name.into() }))
+}
+
+type Fields<'a> = (Algorithm, &'a [u8], &'a [u8]);
+
+fn tagged(algorithm: Algorithm, rest: &[u8]) -> Option<Fields<'_>> {
+    let rest = rest.trim_ascii_start().strip_prefix(b"(")?;
+    let close = memchr::memrchr(b')', rest).filter(|&close| close > 0)?;
+    let hex = rest[close + 1..].trim_ascii_start().strip_prefix(b"=")?.trim_ascii();
+    Some((algorithm, hex, &rest[..close]))
+}
+
+fn untagged<'a>(line: &'a [u8], form: &mut Option<Form>) -> Option<Fields<'a>> {
+    let (hex, rest) = line.split_at(memchr::memchr2(b' ', b'\t', line)?);
+    let name = &rest[1..];
+    let has_mode = matches!(name, [b' ' | b'*', _, ..]);
+    let algorithm = if hex.len() == 64 { Algorithm::Sha256 } else { Algorithm::Sha512 };
+    let form = *form.get_or_insert(Form { algorithm, has_mode });
+    let name = if form.has_mode { has_mode.then(|| &name[1..])? } else { name };
+    (!name.is_empty()).then_some((form.algorithm, hex, name))
+}
+
+fn unescape(name: &[u8]) -> Result<Vec<u8>, String> {
+    let mut bytes = name.iter();
+    let mut plain = Vec::with_capacity(name.len());
+    while let Some(&byte) = bytes.next() {
+        plain.push(match (byte, (byte == b'\\').then(|| bytes.next()).flatten()) {
+            (b'\\', Some(b'\\')) => b'\\',
+            (b'\\', Some(b'n')) => b'\n',
+            (b'\\', Some(b'r')) => b'\r',
+            (b'\\', _) => return Err("the name has an escape other than \\\\, \\n and \\r".into()),
+            _ => byte,
+        });
+    }
+    Ok(plain)
+}

@@ -1,0 +1,301 @@
+//! Getting the file with a given digest: from where it should be, or else from the first source
+//! that delivers it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Checker, Match, Mismatch, Verified};
+use crate::concurrent::blocking;
+use crate::error::{Error, IoContext, Result};
+use crate::hash::{Algorithm, Digest, Fingerprint, Hasher};
+use crate::progress::{Level, Started, Task};
+use crate::store::{Claim, Partial};
+use crate::transfer::{Fault, Location, Ranges, Transfer};
+
+/// How often a source may deliver wrong bytes from the very start before the next is asked.
+const FRESH_TRIES: usize = 2;
+
+/// A file to get.
+pub struct Order {
+    /// For progress and messages.
+    pub name: String,
+    pub typical_size: u64,
+    pub expected: Digest,
+    /// What to hash with. It includes the algorithm of `expected`.
+    pub algorithms: Vec<Algorithm>,
+    /// Each source, as the places where it may keep the file.
+    pub sources: Vec<Vec<Location>>,
+    pub destination: Destination,
+}
+
+pub enum Destination {
+    /// This name. A link there to the right bytes will do.
+    File(PathBuf),
+    /// This name, which must end up a plain file.
+    PlainFile(PathBuf),
+    /// No name at all, on the disk of this folder.
+    Nameless(PathBuf),
+}
+
+pub struct Obtained {
+    pub outcome: Outcome,
+    /// What was wrong with the file that was already there.
+    pub displaced: Option<Mismatch>,
+    /// A resumed download turned out wrong, and was started again.
+    pub restarted: bool,
+    /// Every download that did not bring the file.
+    pub attempts: Vec<(Location, Attempt)>,
+}
+
+pub enum Outcome {
+    AlreadyThere(Verified),
+    /// With no source if an earlier run had left nothing to download.
+    Downloaded(Verified, Option<Location>),
+    /// The attempts say why.
+    NoSourceDelivered,
+    /// On this machine.
+    Failed(Error),
+}
+
+pub enum Attempt {
+    Wrong(Mismatch),
+    Fault(Fault),
+}
+
+impl Checker {
+    pub async fn obtain(&self, order: &Order) -> Obtained {
+        let mut job = Job {
+            checker: self,
+            order,
+            started: None,
+            displaced: None,
+            restarted: false,
+            attempts: Vec::new(),
+        };
+        let outcome = job.run().await.unwrap_or_else(Outcome::Failed);
+        Obtained {
+            outcome,
+            displaced: job.displaced,
+            restarted: job.restarted,
+            attempts: job.attempts,
+        }
+    }
+
+    /// Waits until no other run has the partial file for this `target` and `tag`.
+    pub async fn claim(&self, target: &Path, tag: &str) -> Result<Partial> {
+        for tries in 0_u64.. {
+            let (path, tag) = (target.to_owned(), tag.to_owned());
+            if let Claim::Ours(partial) = blocking(move || Partial::claim(&path, &tag)).await? {
+                return Ok(partial);
+            }
+            if tries == 3 {
+                let text = format!("waiting for another run that is writing {}", target.display());
+                self.client.progress.say(Level::Info, text);
+            }
+            tokio::time::sleep(Duration::from_millis((10 * tries).min(100))).await;
+        }
+        unreachable!("the tries never run out")
+    }
+}
+
+struct Job<'a> {
+    checker: &'a Checker,
+    order: &'a Order,
+    started: Option<Started>,
+    displaced: Option<Mismatch>,
+    restarted: bool,
+    attempts: Vec<(Location, Attempt)>,
+}
+
+/// A partial file, and the hash of exactly what it holds.
+struct Prefix {
+    partial: Partial,
+    hasher: Hasher,
+}
+
+impl Job<'_> {
+    async fn run(&mut self) -> Result<Outcome> {
+        let target = match &self.order.destination {
+            Destination::File(path) | Destination::PlainFile(path) => path,
+            Destination::Nameless(folder) => {
+                let folder = folder.clone();
+                return self.download(blocking(move || Partial::nameless(&folder)).await?).await;
+            }
+        };
+        let mut checked = None;
+        loop {
+            // Files queue here in the caller's order, before anything can shuffle them.
+            let turn = self.checker.downloads.acquire().await;
+            let mut found = self.look_at(target).await?;
+            if found == checked {
+                let tag = self.order.expected.to_string();
+                let partial = self.checker.claim(target, &tag[..16]).await?;
+                // Another run may have finished the file while we waited.
+                found = self.look_at(target).await?;
+                if found == checked {
+                    return self.download(partial).await;
+                }
+            }
+            drop(turn);
+            checked = found;
+            if let Some(verified) = self.check_existing(target, found).await {
+                return Ok(Outcome::AlreadyThere(verified));
+            }
+        }
+    }
+
+    /// The size and time of the file that has the final name, if it could be the right one.
+    async fn look_at(&self, target: &Path) -> Result<Option<Stamp>> {
+        let follow = matches!(self.order.destination, Destination::File(_));
+        let path = target.to_owned();
+        let found =
+            blocking(move || if follow { fs::metadata(path) } else { fs::symlink_metadata(path) });
+        match found.await {
+            Ok(found) if found.is_dir() => {
+                Err(Error::unavailable(format!("{} is a folder", target.display()))
+                    .with_hint("move it away, or choose another place"))
+            }
+            Ok(found) if found.is_file() => Ok(Some((found.len(), found.modified().ok()))),
+            _ => Ok(None),
+        }
+    }
+
+    async fn check_existing(&mut self, target: &Path, found: Option<Stamp>) -> Option<Verified> {
+        let task = self.task();
+        task.set_size(found?.0);
+        let inspected = self.checker.inspect(target, &self.order.algorithms, &task).await.ok()?;
+        let compared = inspected.compare(&self.order.expected).await;
+        compared.map_err(|mismatch| self.displaced = Some(mismatch)).ok()
+    }
+
+    async fn download(&mut self, partial: Partial) -> Result<Outcome> {
+        let mut prefix = self.rehash(partial).await?;
+        if let Ok(matched) = Match::of(prefix.hasher.fingerprint(), &self.order.expected) {
+            return Ok(Outcome::Downloaded(commit(prefix, matched).await?, None));
+        }
+        for source in &self.order.sources {
+            let mut places = source.iter().peekable();
+            let (mut fresh_tries, mut ranges) = (0, Ranges::Allowed);
+            while let Some(&place) = places.peek().filter(|_| fresh_tries < FRESH_TRIES) {
+                let is_fresh = prefix.partial.length() == 0;
+                fresh_tries += usize::from(is_fresh);
+                let fault;
+                (prefix, fault) = self.pour(prefix, place, ranges).await?;
+
+                // A fault after the last byte does not make the file wrong.
+                let fingerprint = match Match::of(prefix.hasher.fingerprint(), &self.order.expected)
+                {
+                    Ok(matched) => {
+                        return Ok(Outcome::Downloaded(
+                            commit(prefix, matched).await?,
+                            Some(place.clone()),
+                        ));
+                    }
+                    Err(fingerprint) => fingerprint,
+                };
+                match fault {
+                    None => {
+                        let mismatch;
+                        (prefix, mismatch) = self.discard(prefix, fingerprint).await?;
+                        if is_fresh {
+                            // Without ranges next time, in case it is those that the server gets wrong.
+                            ranges = Ranges::OnlyToResume;
+                            self.attempts.push((place.clone(), Attempt::Wrong(mismatch)));
+                        } else {
+                            self.restarted = true;
+                        }
+                    }
+                    Some(fault) => {
+                        if matches!(fault, Fault::Changed | Fault::TooLarge(_)) {
+                            (prefix, _) = self.discard(prefix, fingerprint).await?;
+                        }
+                        let (elsewhere, again) =
+                            (fault.may_be_elsewhere(), matches!(fault, Fault::Changed));
+                        self.attempts.push((place.clone(), Attempt::Fault(fault)));
+                        if elsewhere {
+                            (_, fresh_tries) = (places.next(), 0);
+                        } else if !again {
+                            break;
+                        }
+                    }
+                }
+            }
+        }
+        Ok(Outcome::NoSourceDelivered)
+    }
+
+    /// Nothing vouches for what an earlier run left, so it goes through the hash like the rest.
+    async fn rehash(&mut self, mut partial: Partial) -> Result<Prefix> {
+        let mut hasher = Hasher::new(&self.order.algorithms);
+        if partial.length() > 0 {
+            let (reader, length) = (partial.reader()?, partial.length());
+            let read = self.checker.pool.read(hasher, reader, length).await;
+            (hasher, _) = read.cannot("resume", partial.target())?;
+            self.say(Level::Info, &format!("resuming after {}", bytesize::ByteSize(length)));
+        }
+        let prefix = Prefix { partial, hasher };
+        if prefix.hasher.size() == prefix.partial.length() {
+            return Ok(prefix);
+        }
+        let fingerprint = prefix.hasher.fingerprint();
+        Ok(self.discard(prefix, fingerprint).await?.0)
+    }
+
+    /// Appends all that `place` has beyond the prefix.
+    async fn pour(
+        &mut self,
+        mut prefix: Prefix,
+        place: &Location,
+        ranges: Ranges,
+    ) -> Result<(Prefix, Option<Fault>)> {
+        let (client, offset, task) = (&self.checker.client, prefix.partial.length(), self.task());
+        let mut transfer = match Transfer::open(client, place, offset, ranges, &task).await {
+            Ok(transfer) => transfer,
+            Err(fault) => return Ok((prefix, Some(fault))),
+        };
+        loop {
+            // The lane is taken only once bytes flow, or the other lanes would wait for it.
+            let mut next = transfer.next().await;
+            if matches!(next, Ok(Some(_))) {
+                let sink = self.checker.sink(prefix.partial, prefix.hasher);
+                while let Ok(Some(chunk)) = next {
+                    next = if sink.push(chunk).await { transfer.next().await } else { Ok(None) };
+                }
+                let (partial, hasher) = sink.finish().await?;
+                prefix = Prefix { partial, hasher };
+            }
+            let is_right = prefix.hasher.fingerprint().matches(&self.order.expected);
+            if next.is_err() || is_right || !transfer.doubt_the_end() {
+                return Ok((prefix, next.err()));
+            }
+        }
+    }
+
+    async fn discard(&self, prefix: Prefix, wrong: Fingerprint) -> Result<(Prefix, Mismatch)> {
+        let (mut partial, hasher) = (prefix.partial, Hasher::new(&self.order.algorithms));
+        blocking(move || {
+            let mismatch = Mismatch::of(wrong, &partial.reader()?);
+            partial.clear()?;
+            Ok((Prefix { partial, hasher }, mismatch))
+        })
+        .await
+    }
+
+    fn task(&mut self) -> Arc<Task> {
+        let Order { name, typical_size, .. } = self.order;
+        let progress = &self.checker.client.progress;
+        self.started.get_or_insert_with(|| progress.start(name.clone(), *typical_size)).task.clone()
+    }
+
+    fn say(&self, level: Level, text: &str) {
+        self.checker.client.progress.say(level, format!("{}: {text}", self.order.name));
+    }
+}
+
+type Stamp = (u64, Option<std::time::SystemTime>);
+
+async fn commit(prefix: Prefix, matched: Match) -> Result<Verified> {
+    blocking(move || prefix.partial.commit().map(|file| matched.in_file(file))).await
+}

@@ -1,0 +1,363 @@
+//! The commands and their flags. Help, completions and man pages all come from here.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use kubesum::{Level, Platform, Selector, Series};
+
+use crate::settings::{CacheArgs, DownloadArgs, FilterArgs, SourceArgs};
+
+/// Download Kubernetes releases, and verify them against the digests in the changelog
+#[derive(Parser)]
+#[command(
+    name = "kubesum",
+    version,
+    max_term_width = 100,
+    after_help = "\
+RELEASE is a version (v1.36.1), a series (1.36, its newest final release) or `stable`.
+
+Exit codes: 0 all verified, 1 verification failed, 2 wrong request, 3 could not be checked.
+
+Examples:
+  kubesum fetch 1.36 --kind node -o downloads
+  kubesum install stable kubectl -o ~/.local/bin
+  kubesum verify downloads"
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print only errors and warnings, besides what a command is asked to list
+    #[arg(short, long, global = true, help_heading = "Output", display_order = 900)]
+    quiet: bool,
+    /// Print every request too
+    #[arg(
+        short,
+        long,
+        global = true,
+        help_heading = "Output",
+        display_order = 901,
+        conflicts_with = "quiet"
+    )]
+    verbose: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show versions, newest first
+    #[command(after_help = "Examples:
+  kubesum releases
+  kubesum releases 1.35 1.36 --pre")]
+    Releases(Releases),
+    /// Show the published files with their digests, or the container images
+    #[command(after_help = "Examples:
+  kubesum list v1.36.1 --kind server
+  kubesum list v1.36.1 --format sums > SHA512SUMS
+  kubesum list 1.36 --images")]
+    List(List),
+    /// Download tarballs, verifying them as they arrive
+    #[command(
+        after_help = "By default this is the client for this host; with --lock, all that is pinned.
+
+Examples:
+  kubesum fetch stable
+  kubesum fetch v1.36.1 --kind server,node --platform linux/arm64 -o downloads
+  kubesum fetch --lock kubesum.lock --from https://mirror.example/k8s"
+    )]
+    Fetch(Fetch),
+    /// Check tarballs, binaries, folders and mirrors on disk
+    #[command(
+        after_help = "What --kind and --platform name must be in the folder. With --lock, all that is pinned must be, and nothing else.
+
+Examples:
+  kubesum verify kubernetes-node-linux-amd64.tar.gz
+  kubesum verify /usr/local/bin/kubelet --release 1.36.1
+  kubesum verify vendor --lock kubesum.lock --format junit
+  kubesum verify --sums SHA512SUMS"
+    )]
+    Verify(Verify),
+    /// Install binaries out of a verified tarball
+    #[command(after_help = "Examples:
+  kubesum install 1.36.1 kubeadm kubelet kubectl -o /usr/local/bin
+  kubesum install stable kubectl --lock kubesum.lock --no-cache -o bin")]
+    Install(Install),
+    /// Pin digests in a lock file, move the pins, or check them
+    #[command(
+        mut_arg("lock", |lock| lock.help("The lock file to write or check [default: kubesum.lock]")),
+        after_help = "Examples:
+  kubesum lock 1.36 --kind client,node --platform linux/amd64
+  kubesum lock --update
+  kubesum lock --check --deny-outdated")]
+    Lock(Lock),
+    /// Build or update a mirror that installers can use
+    #[command(
+        after_help = "Kinds and platforms that are not named are those that the mirror has; for a new one, all.
+
+Examples:
+  kubesum mirror 1.35 1.36 --platform linux/amd64 -o mirror
+  kubesum mirror 1.37 --remove 1.35 --dry-run -o mirror
+  kubesum mirror --lock carried.lock --offline -o mirror"
+    )]
+    Mirror(Mirror),
+    /// Show or empty the cache
+    #[command(after_help = "Examples:
+  kubesum cache dir
+  kubesum cache clean")]
+    Cache(Cache),
+    /// Print completions for a shell
+    #[command(after_help = "Examples:
+  kubesum completions bash > /etc/bash_completion.d/kubesum")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Write man pages
+    #[command(after_help = "Examples:
+  kubesum man -o /usr/local/share/man/man1")]
+    Man {
+        /// The folder to write to
+        #[arg(short, long, value_name = "DIR")]
+        output: PathBuf,
+    },
+}
+
+#[derive(Args)]
+pub struct Releases {
+    /// Such as 1.36 [default: all of a given source, or the newest upstream]
+    pub series: Vec<Series>,
+    /// Include alphas, betas and release candidates
+    #[arg(long)]
+    pub pre: bool,
+    #[command(flatten)]
+    pub source: SourceArgs,
+    #[arg(long, default_value = "text", value_parser = formats(&[]), help_heading = "Output", help = FORMAT)]
+    format: Format,
+}
+
+#[derive(Args)]
+pub struct List {
+    /// v1.36.1, 1.36 or stable [default: all of a given source, or the newest series]
+    #[arg(value_name = "RELEASE")]
+    pub releases: Vec<Selector>,
+    /// Show container images, one reference a line
+    #[arg(long, conflicts_with_all = ["kind", "platform"])]
+    pub images: bool,
+    #[command(flatten)]
+    pub filter: FilterArgs,
+    #[command(flatten)]
+    pub source: SourceArgs,
+    #[arg(long, default_value = "text", value_parser = formats(&["sums"]), help_heading = "Output", help = FORMAT)]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Fetch {
+    /// v1.36.1, 1.36 or stable; not needed with a lock file of one release
+    pub release: Option<Selector>,
+    /// The folder to fetch into; it is created
+    #[arg(short, long, value_name = "DIR", default_value = ".")]
+    pub output: PathBuf,
+    #[command(flatten)]
+    pub filter: FilterArgs,
+    #[command(flatten)]
+    pub source: SourceArgs,
+    #[command(flatten)]
+    pub download: DownloadArgs,
+    #[command(flatten)]
+    report: ReportArgs,
+}
+
+#[derive(Args)]
+pub struct Verify {
+    /// Tarballs, bare binaries, folders and mirrors
+    #[arg(value_name = "PATH", required_unless_present = "sums")]
+    pub paths: Vec<PathBuf>,
+    /// The release they should be from [default: from the path, or by digest]
+    #[arg(long)]
+    pub release: Option<Selector>,
+    /// Check the files in this SHA512SUMS or SHA256SUMS list instead
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["paths", "release", "kind", "platform"])]
+    pub sums: Option<PathBuf>,
+    /// With --sums, pass over files that do not exist
+    #[arg(long, requires = "sums", conflicts_with = "paths")]
+    pub ignore_missing: bool,
+    #[command(flatten)]
+    pub filter: FilterArgs,
+    #[command(flatten)]
+    pub source: SourceArgs,
+    #[command(flatten)]
+    pub download: DownloadArgs,
+    #[command(flatten)]
+    report: ReportArgs,
+}
+
+#[derive(Args)]
+pub struct Install {
+    /// v1.36.1, 1.36 or stable
+    pub release: Selector,
+    /// Such as kubectl, kubeadm and kubelet
+    #[arg(value_name = "BINARY", required = true)]
+    pub binaries: Vec<String>,
+    /// The folder to install into; it is created
+    #[arg(short, long, value_name = "DIR")]
+    pub output: PathBuf,
+    /// One platform, such as linux/arm64 [default: this host]
+    #[arg(long, value_name = "OS/ARCH")]
+    pub platform: Option<Platform>,
+    #[command(flatten)]
+    pub source: SourceArgs,
+    #[command(flatten)]
+    pub download: DownloadArgs,
+    #[arg(long, default_value = "text", value_parser = formats(&[]), help_heading = "Output", help = FORMAT)]
+    format: Format,
+}
+
+#[derive(Args)]
+pub struct Lock {
+    /// v1.36.1, 1.36 or stable, to add to the file
+    #[arg(value_name = "RELEASE", required_unless_present_any = ["update", "check"])]
+    pub releases: Vec<Selector>,
+    /// Move each series to its newest final release
+    #[arg(long, conflicts_with_all = ["releases", "check", "kind", "platform"])]
+    pub update: bool,
+    /// Compare the pins with a fresh changelog, and write nothing
+    #[arg(long, conflicts_with_all = ["releases", "kind", "platform"])]
+    pub check: bool,
+    /// With --check, fail if a newer patch is out
+    #[arg(long, requires = "check", conflicts_with_all = ["releases", "update"])]
+    pub deny_outdated: bool,
+    #[command(flatten)]
+    pub filter: FilterArgs,
+    #[command(flatten)]
+    pub source: SourceArgs,
+    #[command(flatten)]
+    pub report: ReportArgs,
+}
+
+#[derive(Args)]
+pub struct Mirror {
+    /// v1.36.1, 1.36 or stable [default: all that --lock pins, or that the mirror has]
+    #[arg(value_name = "RELEASE")]
+    pub releases: Vec<Selector>,
+    /// The mirror's folder; it is created
+    #[arg(short, long, value_name = "DIR")]
+    pub output: PathBuf,
+    /// Keep to tarballs; a later run without this unpacks them
+    #[arg(long)]
+    pub no_binaries: bool,
+    /// Remove a version or a whole series, if the rest succeeds; repeatable
+    #[arg(long, value_name = "RELEASE")]
+    pub remove: Vec<Selector>,
+    /// Show what would be downloaded and removed
+    #[arg(long)]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub filter: FilterArgs,
+    #[command(flatten)]
+    pub source: SourceArgs,
+    #[command(flatten)]
+    pub download: DownloadArgs,
+    #[command(flatten)]
+    report: ReportArgs,
+}
+
+#[derive(Args)]
+pub struct Cache {
+    /// `dir` prints the folder; `clean` removes what kubesum put there
+    pub action: CacheAction,
+    #[command(flatten)]
+    pub cache: CacheArgs,
+    #[arg(long, default_value = "text", value_parser = formats(&[]), help_heading = "Output", help = FORMAT)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum CacheAction {
+    Dir,
+    Clean,
+}
+
+#[derive(Args)]
+pub struct ReportArgs {
+    #[arg(long, default_value = "text", value_parser = formats(&["junit"]), help_heading = "Output", help = FORMAT)]
+    pub format: Format,
+}
+
+const FORMAT: &str = "What to print";
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Junit,
+    Sums,
+}
+
+fn formats(extra: &[&'static str]) -> impl TypedValueParser<Value = Format> {
+    let names = ["text", "json"].iter().chain(extra).copied();
+    PossibleValuesParser::new(names).try_map(|name| Format::from_str(&name, false))
+}
+
+impl Command {
+    pub fn format(&self) -> Format {
+        match self {
+            Self::Releases(Releases { format, .. })
+            | Self::List(List { format, .. })
+            | Self::Install(Install { format, .. })
+            | Self::Cache(Cache { format, .. }) => *format,
+            Self::Fetch(Fetch { report, .. })
+            | Self::Verify(Verify { report, .. })
+            | Self::Lock(Lock { report, .. })
+            | Self::Mirror(Mirror { report, .. }) => report.format,
+            Self::Completions { .. } | Self::Man { .. } => Format::Text,
+        }
+    }
+}
+
+pub struct Invocation {
+    pub command: Command,
+    /// Tells a flag that was typed from one that a variable set.
+    pub matches: ArgMatches,
+    level: Level,
+}
+
+impl Invocation {
+    /// The least that is worth printing.
+    pub fn level(&self) -> Level {
+        self.level
+    }
+}
+
+pub fn parse() -> Result<Invocation, clap::Error> {
+    let unset_if_empty = |arg: clap::Arg| {
+        if arg.get_env().is_some_and(is_empty_variable) { arg.env(None) } else { arg }
+    };
+    let definition = Cli::command().mut_subcommands(|command| command.mut_args(unset_if_empty));
+    let mut matches = definition.try_get_matches()?;
+    let Cli { command, quiet, verbose } = Cli::from_arg_matches(&matches)?;
+    let level = match (quiet, verbose) {
+        (true, _) => Level::Warning,
+        (_, true) => Level::Detail,
+        _ => Level::Info,
+    };
+    let matches = matches.remove_subcommand().map(|(_, matches)| matches).unwrap_or_default();
+    Ok(Invocation { command, matches, level })
+}
+
+fn is_empty_variable(name: &std::ffi::OsStr) -> bool {
+    std::env::var_os(name).is_some_and(|value| value.is_empty())
+}
+
+/// A program that asked for JSON must get it even when the other flags are wrong.
+pub fn format_despite_errors() -> Format {
+    let words: Vec<_> =
+        std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    let words: Vec<_> = words.iter().flat_map(|word| word.splitn(2, '=')).collect();
+    let named = words.windows(2).rfind(|pair| pair[0] == "--format");
+    named.and_then(|pair| Format::from_str(pair[1], false).ok()).unwrap_or(Format::Text)
+}
+
+#[test]
+fn the_definition_is_consistent() {
+    Cli::command().debug_assert();
+}

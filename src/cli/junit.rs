@@ -1,0 +1,61 @@
+//! Results for CI systems: a JUnit report with a test case for each file.
+
+use kubesum::{Entry, Error, ErrorKind, Result, Status};
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use crate::run::Output;
+use crate::terminal::printable;
+use crate::text::{details, notes, report_of, subject, verdict};
+
+pub fn render(result: &Result<Output>) -> String {
+    let mut suite = TestSuite::new("kubesum");
+    let entries = report_of(result).map_or(&[][..], |report| &report.entries);
+    suite.add_test_cases(entries.iter().map(file_case));
+    // A failed run must never look green, even if no file is to blame.
+    if let Err(error) = result
+        && !entries.iter().any(Entry::is_failure)
+    {
+        suite.add_test_case(run_case(error));
+    }
+    if let Some(report) = report_of(result) {
+        suite.set_system_out(
+            notes(report).map(|note| format!("{}\n", printable(&note))).collect::<String>(),
+        );
+    }
+    let mut report = Report::new("kubesum");
+    report.add_test_suite(suite);
+    report.to_string().expect("writing to memory cannot fail")
+}
+
+fn file_case(entry: &Entry) -> TestCase {
+    let mut status = match entry.status {
+        None => TestCaseStatus::skipped(),
+        Some(Status::Verified) => TestCaseStatus::success(),
+        Some(Status::Error) => TestCaseStatus::non_success(NonSuccessKind::Error),
+        Some(_) => TestCaseStatus::non_success(NonSuccessKind::Failure),
+    };
+    status
+        .set_message(verdict(entry))
+        .set_type(verdict(entry))
+        .set_description(details(entry).join("\n"));
+    let mut case = TestCase::new(printable(&subject(entry)).into_owned(), status);
+    case.set_classname(
+        entry.release.as_ref().map_or("kubesum".to_owned(), |release| format!("kubesum {release}")),
+    );
+    case.set_time(std::time::Duration::ZERO);
+    case
+}
+
+fn run_case(error: &Error) -> TestCase {
+    let kind = if error.kind() == ErrorKind::Verification {
+        NonSuccessKind::Failure
+    } else {
+        NonSuccessKind::Error
+    };
+    let mut status = TestCaseStatus::non_success(kind);
+    let message = printable(&error.to_string()).into_owned();
+    status.set_message(&message).set_type("error").set_description(&message);
+    let mut case = TestCase::new("the run as a whole", status);
+    case.set_classname("kubesum").set_time(std::time::Duration::ZERO);
+    case
+}

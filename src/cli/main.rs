@@ -1,0 +1,105 @@
+//! The `kubesum` command: flags in, one library call, a rendering and an exit code out.
+
+mod args;
+mod bars;
+mod json;
+mod junit;
+mod run;
+mod settings;
+mod signals;
+mod terminal;
+mod text;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kubesum::{Error, ErrorKind, Level};
+
+use args::{Format, Invocation};
+use run::Output;
+use terminal::Terminal;
+
+const INTERRUPTED: u8 = 130;
+
+fn main() -> ExitCode {
+    let invocation = match args::parse() {
+        Ok(invocation) => invocation,
+        Err(usage) => return usage_error(&usage),
+    };
+    let (format, level) = (invocation.command.format(), invocation.level());
+    let terminal = Arc::new(Terminal::new(level));
+    let result = execute(&invocation, &terminal);
+    terminal.stop_progress();
+
+    let is_interrupted = result.is_none();
+    let result = result.unwrap_or_else(|| {
+        Err(Error::new(ErrorKind::Unavailable, "interrupted").with_hint("run it again to resume"))
+    });
+    let printed = terminal::print(&render(&result, format, level));
+    text::explain(&result, format, &terminal);
+    if let Err(error) = &printed {
+        terminal.error(error);
+    }
+    let worst = [result.err(), printed.err()].iter().flatten().map(Error::kind).max();
+    ExitCode::from(if is_interrupted { INTERRUPTED } else { worst.map_or(0, exit_code) })
+}
+
+/// `None` if a signal came first.
+fn execute(invocation: &Invocation, terminal: &Arc<Terminal>) -> Option<kubesum::Result<Output>> {
+    // The async threads only move bytes from sockets, and a few keep up with any network.
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
+    let runtime = match tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(threads)
+        .enable_all()
+        .build()
+    {
+        Ok(runtime) => runtime,
+        Err(cause) => {
+            return Some(Err(Error::new(ErrorKind::Unavailable, format!("cannot start: {cause}"))));
+        }
+    };
+    let result = runtime.block_on(async {
+        let interruption = signals::interruption();
+        tokio::select! {
+            result = run::run(invocation, terminal.clone()) => Some(result),
+            () = interruption => None,
+        }
+    });
+    // Writers get a moment to tidy up. A thread that waits for standard input would never end.
+    runtime.shutdown_timeout(Duration::from_secs(2));
+    result
+}
+
+fn render(result: &kubesum::Result<Output>, format: Format, level: Level) -> String {
+    match format {
+        Format::Json => json::render(result),
+        Format::Junit => junit::render(result),
+        Format::Text | Format::Sums => text::render(result, level),
+    }
+}
+
+fn exit_code(kind: ErrorKind) -> u8 {
+    match kind {
+        ErrorKind::Verification => 1,
+        ErrorKind::Request => 2,
+        ErrorKind::Unavailable => 3,
+    }
+}
+
+/// Also prints `--help` and `--version`, which clap treats as errors.
+fn usage_error(usage: &clap::Error) -> ExitCode {
+    if !usage.use_stderr() {
+        let printed = terminal::print(&usage.render().ansi().to_string());
+        return printed
+            .map_or(ExitCode::from(exit_code(ErrorKind::Unavailable)), |()| ExitCode::SUCCESS);
+    }
+    // clap repeats what was typed, and that may be a URL with a password.
+    let message = kubesum::redact(&usage.render().to_string());
+    let first_line = message.lines().next().unwrap_or_default().trim_start_matches("error: ");
+    let failure = Err(Error::new(ErrorKind::Request, first_line));
+    let _ = terminal::print(&render(&failure, args::format_despite_errors(), Level::Info));
+    let terminal = Terminal::new(Level::Info);
+    message.lines().for_each(|line| terminal.line(&terminal::printable(line)));
+    ExitCode::from(exit_code(ErrorKind::Request))
+}

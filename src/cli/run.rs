@@ -1,0 +1,160 @@
+//! From a parsed command to the library call that does it.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use clap::CommandFactory;
+use kubesum::{
+    Absent, Artifact, Error, ErrorKind, Image, Kubesum, MirrorOptions, Options, Outdated, Platform,
+    Report, Result, Version,
+};
+
+use crate::args::{self, CacheAction, Cli, Command, Format, Invocation};
+use crate::settings::{DownloadArgs, SourceArgs, is_typed, variable, wrong_usage};
+use crate::terminal::Terminal;
+
+/// What a command has to show.
+pub enum Output {
+    Report(Report),
+    Releases(Vec<Version>),
+    Artifacts(Vec<Artifact>),
+    Images(Vec<Image>),
+    Folder(PathBuf),
+    /// Ready to print.
+    Text(String),
+}
+
+pub async fn run(invocation: &Invocation, terminal: Arc<Terminal>) -> Result<Output> {
+    let Invocation { command, matches, .. } = invocation;
+    let mut options = Options::default();
+    options.reporter = Some(terminal);
+    options.backend = variable("KUBESUM_HASH").map_or(Ok(options.backend), |name| name.parse())?;
+    let with = |source: &SourceArgs, download: Option<&DownloadArgs>| {
+        let mut options = options.clone();
+        source.apply(&mut options, matches)?;
+        source.apply_lock(&mut options)?;
+        download.map_or(Ok(()), |download| download.apply(&mut options, matches))?;
+        Kubesum::new(options)
+    };
+
+    let report = match command {
+        Command::Releases(args) => {
+            let versions = with(&args.source, None)?.releases(&args.series, args.pre).await?;
+            return Ok(Output::Releases(versions));
+        }
+        Command::List(args) => return list(&with(&args.source, None)?, args).await,
+        Command::Fetch(args) => {
+            let kubesum = with(&args.source, Some(&args.download))?;
+            kubesum.fetch(args.release.as_ref(), &args.filter.filter()?, &args.output).await
+        }
+        Command::Verify(args::Verify { sums: Some(list), ignore_missing, .. }) => {
+            if let Some(flag) =
+                ["changelog", "lock", "from", "refresh"].iter().find(|flag| is_typed(flag, matches))
+            {
+                return Err(wrong_usage(&format!(
+                    "--{flag} has no effect with --sums: the list is the source"
+                )));
+            }
+            let absent = if *ignore_missing { Absent::Ignore } else { Absent::Fail };
+            Kubesum::new(options)?.verify_sums(list, absent).await
+        }
+        Command::Verify(args) => {
+            let kubesum = with(&args.source, Some(&args.download))?;
+            kubesum.verify(&args.paths, args.release.as_ref(), &args.filter.filter()?).await
+        }
+        Command::Install(args) => {
+            let kubesum = with(&args.source, Some(&args.download))?;
+            let platform = args.platform.clone().unwrap_or_else(Platform::host);
+            kubesum.install(&args.release, &args.binaries, &platform, &args.output).await
+        }
+        Command::Lock(args) => {
+            args.source.apply(&mut options, matches)?;
+            lock(&Kubesum::new(options)?, args).await
+        }
+        Command::Mirror(args) => mirror(&with(&args.source, Some(&args.download))?, args).await,
+        Command::Cache(args) => {
+            args.cache.apply(&mut options);
+            return cache(&Kubesum::new(options)?, args.action).await;
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Cli::command(), "kubesum", &mut script);
+            return Ok(Output::Text(String::from_utf8_lossy(&script).into_owned()));
+        }
+        Command::Man { output } => return man(output),
+    };
+    report.map(Output::Report)
+}
+
+async fn list(kubesum: &Kubesum, args: &args::List) -> Result<Output> {
+    match (args.images, args.format) {
+        (true, Format::Sums) => Err(wrong_usage("the changelog has no digests for images")),
+        (true, _) => kubesum.images(&args.releases).await.map(Output::Images),
+        (false, format) => {
+            let artifacts = kubesum.list(&args.releases, &args.filter.filter()?).await?;
+            if format == Format::Sums {
+                sums(&artifacts).map(Output::Text)
+            } else {
+                Ok(Output::Artifacts(artifacts))
+            }
+        }
+    }
+}
+
+/// Releases share their file names, so with several, each name gets its release's folder.
+fn sums(artifacts: &[Artifact]) -> Result<String> {
+    if artifacts.windows(2).any(|pair| pair[0].digest.algorithm() != pair[1].digest.algorithm()) {
+        return Err(wrong_usage("one sums list cannot hold both SHA-512 and SHA-256 digests")
+            .with_hint("list the older releases separately"));
+    }
+    let releases: BTreeSet<_> = artifacts.iter().map(|artifact| &artifact.release).collect();
+    let line = |Artifact { release, name, digest, .. }: &Artifact| match releases.len() {
+        1 => format!("{digest}  {name}\n"),
+        _ => format!("{digest}  {release}/{name}\n"),
+    };
+    Ok(artifacts.iter().map(line).collect())
+}
+
+async fn lock(kubesum: &Kubesum, args: &args::Lock) -> Result<Report> {
+    let path = args.source.lock.as_deref().unwrap_or(Path::new("kubesum.lock"));
+    if args.check {
+        let outdated = if args.deny_outdated { Outdated::Deny } else { Outdated::Allow };
+        kubesum.check_lock(path, outdated).await
+    } else if args.report.format == Format::Junit {
+        Err(wrong_usage("`lock` takes --format junit only with --check"))
+    } else if args.update {
+        kubesum.update_lock(path).await
+    } else {
+        kubesum.lock(&args.releases, &args.filter.filter()?, path).await
+    }
+}
+
+async fn mirror(kubesum: &Kubesum, args: &args::Mirror) -> Result<Report> {
+    let mut options = MirrorOptions::default();
+    options.releases.clone_from(&args.releases);
+    options.filter = args.filter.filter()?;
+    options.no_binaries = args.no_binaries;
+    options.remove.clone_from(&args.remove);
+    options.dry_run = args.dry_run;
+    kubesum.mirror(&args.output, &options).await
+}
+
+async fn cache(kubesum: &Kubesum, action: CacheAction) -> Result<Output> {
+    match (action, kubesum.cache_folder()) {
+        (CacheAction::Clean, _) => kubesum.clean_cache().await.map(Output::Report),
+        (CacheAction::Dir, Some(folder)) => Ok(Output::Folder(folder.to_owned())),
+        (CacheAction::Dir, None) => {
+            Err(wrong_usage("there is no cache, because there is no home folder")
+                .with_hint("set KUBESUM_CACHE_DIR to have one"))
+        }
+    }
+}
+
+fn man(folder: &Path) -> Result<Output> {
+    let written = std::fs::create_dir_all(folder)
+        .and_then(|()| clap_mangen::generate_to(Cli::command(), folder));
+    written.map(|()| Output::Folder(folder.to_owned())).map_err(|cause| {
+        Error::new(ErrorKind::Unavailable, format!("cannot write in {}: {cause}", folder.display()))
+    })
+}

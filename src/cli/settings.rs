@@ -1,0 +1,180 @@
+//! The flags and variables that several commands share, and the library options they become.
+
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use clap::builder::BoolishValueParser;
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args};
+use kubesum::{CacheFolder, DigestSource, Error, ErrorKind, Filter, Location, Options, Result};
+
+#[derive(Args)]
+#[command(next_help_heading = "Choosing files")]
+pub struct FilterArgs {
+    /// client, server, node or source, with commas; or all
+    #[arg(long, value_name = "KINDS")]
+    kind: Vec<String>,
+    /// Such as linux/amd64 or Linux/aarch64, with commas; or all
+    #[arg(long, value_name = "OS/ARCH")]
+    platform: Vec<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Digests")]
+pub struct SourceArgs {
+    /// A file, -, a URL, or a folder or URL/ of CHANGELOG-1.N.md; repeatable
+    #[arg(long, value_name = "SOURCE", env = "KUBESUM_CHANGELOG", hide_env = true)]
+    changelog: Vec<String>,
+    /// Take digests from this lock file alone
+    #[arg(long, value_name = "FILE", env = "KUBESUM_LOCK", hide_env = true)]
+    pub lock: Option<PathBuf>,
+    /// Ask this copy of the CHANGELOG folder instead of GitHub
+    #[arg(long, value_name = "URL", env = "KUBESUM_UPSTREAM", hide_env = true)]
+    upstream: Option<String>,
+    /// Ask afresh, past built-in and cached digests
+    #[arg(long, conflicts_with = "offline")]
+    refresh: bool,
+    #[command(flatten)]
+    cache: CacheArgs,
+    /// Neither read nor write the cache
+    #[arg(long, env = "KUBESUM_NO_CACHE", hide_env = true, value_parser = BoolishValueParser::new())]
+    no_cache: bool,
+
+    /// Make no network request
+    #[arg(long, env = "KUBESUM_OFFLINE", hide_env = true, value_parser = BoolishValueParser::new(), help_heading = NETWORK)]
+    offline: bool,
+    /// Further tries while a server delivers nothing [default: 5]
+    #[arg(long, value_name = "N", env = "KUBESUM_RETRIES", hide_env = true, help_heading = NETWORK)]
+    retries: Option<u32>,
+    /// The silence that ends a try [default: 15]
+    #[arg(long, value_name = "SECONDS", env = "KUBESUM_STALL_TIMEOUT", hide_env = true, value_parser = seconds, help_heading = NETWORK)]
+    stall_timeout: Option<Duration>,
+    /// Trust this authority too
+    #[arg(long, value_name = "PEM", env = "KUBESUM_CA_FILE", hide_env = true, help_heading = NETWORK)]
+    ca_file: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct CacheArgs {
+    /// The cache's folder [default: ~/.cache/kubesum]
+    #[arg(long, value_name = "DIR", env = "KUBESUM_CACHE_DIR", hide_env = true)]
+    cache_dir: Option<PathBuf>,
+}
+
+const NETWORK: &str = "Network";
+
+#[derive(Args)]
+#[command(next_help_heading = NETWORK)]
+pub struct DownloadArgs {
+    /// Get tarballs from this mirror, a URL or a folder; repeatable
+    #[arg(long, value_name = "BASE", env = "KUBESUM_FROM", hide_env = true)]
+    from: Vec<String>,
+    /// Connections in all, up to 32 [default: 8]
+    #[arg(long, value_name = "N", env = "KUBESUM_CONNECTIONS", hide_env = true)]
+    connections: Option<usize>,
+    /// The largest tarball or binary [default: 4GiB]
+    #[arg(long, value_name = "SIZE", env = "KUBESUM_MAX_SIZE", hide_env = true, value_parser = size)]
+    max_size: Option<NonZeroU64>,
+    /// Bytes a second in all, such as 10MiB
+    #[arg(long, value_name = "RATE", env = "KUBESUM_LIMIT_RATE", hide_env = true, value_parser = size)]
+    limit_rate: Option<NonZeroU64>,
+}
+
+impl FilterArgs {
+    pub fn filter(&self) -> Result<Filter> {
+        let joined = |values: &[String]| (!values.is_empty()).then(|| values.join(","));
+        Ok(Filter {
+            kinds: joined(&self.kind).map(|kinds| kinds.parse()).transpose()?,
+            platforms: joined(&self.platform).map(|platforms| platforms.parse()).transpose()?,
+        })
+    }
+}
+
+impl CacheArgs {
+    pub fn apply(&self, options: &mut Options) {
+        options.cache = self.cache_dir.clone().map_or(CacheFolder::Usual, CacheFolder::At);
+    }
+}
+
+impl SourceArgs {
+    /// Everything but `--lock`, which for one command is the file to write.
+    pub fn apply(&self, options: &mut Options, matches: &ArgMatches) -> Result<()> {
+        let changelogs = locations(&self.changelog, "changelog", matches)?;
+        if !changelogs.is_empty() {
+            options.digests.source = DigestSource::Changelogs(changelogs);
+        }
+        options.digests.upstream = self.upstream.as_deref().map(str::parse).transpose()?;
+        options.digests.refresh = self.refresh;
+        self.cache.apply(options);
+        if self.no_cache {
+            options.cache = CacheFolder::None;
+        }
+        let network = &mut options.network;
+        network.offline = self.offline;
+        network.retries = self.retries.unwrap_or(network.retries);
+        network.stall_timeout = self.stall_timeout.unwrap_or(network.stall_timeout);
+        network.ca_files.clone_from(&self.ca_file);
+        // On Linux the TLS library reads this by itself; elsewhere the system's verifier does not.
+        if !cfg!(target_os = "linux") {
+            network.ca_files.extend(variable("SSL_CERT_FILE").map(PathBuf::from));
+        }
+        Ok(())
+    }
+
+    pub fn apply_lock(&self, options: &mut Options) -> Result<()> {
+        let Some(lock) = &self.lock else { return Ok(()) };
+        if !self.changelog.is_empty() {
+            return Err(wrong_usage("--lock and --changelog both name the source of digests")
+                .with_hint(
+                    "drop one; KUBESUM_LOCK and KUBESUM_CHANGELOG count too, unless empty",
+                ));
+        }
+        options.digests.source = DigestSource::Lock(lock.clone());
+        Ok(())
+    }
+}
+
+impl DownloadArgs {
+    pub fn apply(&self, options: &mut Options, matches: &ArgMatches) -> Result<()> {
+        let network = &mut options.network;
+        network.from = locations(&self.from, "from", matches)?;
+        network.token = variable("KUBESUM_TOKEN");
+        network.connections = self.connections.unwrap_or(network.connections);
+        network.max_size = self.max_size.map_or(network.max_size, NonZeroU64::get);
+        network.limit_rate = self.limit_rate;
+        Ok(())
+    }
+}
+
+/// A variable that is empty counts as unset.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+pub fn is_typed(flag: &str, matches: &ArgMatches) -> bool {
+    matches.value_source(flag) == Some(ValueSource::CommandLine)
+}
+
+pub fn wrong_usage(message: &str) -> Error {
+    Error::new(ErrorKind::Request, message)
+}
+
+/// A variable cannot be repeated, so there commas part the values. On the command line they do not.
+fn locations(values: &[String], flag: &str, matches: &ArgMatches) -> Result<Vec<Location>> {
+    let is_separator = |c| c == ',' && !is_typed(flag, matches);
+    values.iter().flat_map(|value| value.split(is_separator)).map(str::parse).collect()
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let number: Option<f64> = text.trim_end_matches('s').parse().ok();
+    let number = number.filter(|number| (0.001..=86_400.0).contains(number));
+    number.map(Duration::from_secs_f64).ok_or("give seconds, above 0 and up to 86400")
+}
+
+fn size(text: &str) -> Result<NonZeroU64, &'static str> {
+    let size = text.trim_end_matches("/s").parse::<ByteSize>().ok();
+    size.and_then(|size| NonZeroU64::new(size.0))
+        .ok_or("give a size above 0, such as 500k or 100MiB")
+}

@@ -1,0 +1,126 @@
+//! Results for people: a line for each on standard output, and causes on standard error.
+
+use std::fmt::Write;
+
+use kubesum::{Action, Artifact, Entry, Level, Report, Result, Status};
+
+use crate::args::Format;
+use crate::run::Output;
+use crate::terminal::{BAD, GOOD, Terminal, printable};
+
+/// The report of a run, whether that succeeded or failed.
+pub fn report_of(result: &Result<Output>) -> Option<&Report> {
+    match result {
+        Ok(Output::Report(report)) => Some(report),
+        Ok(_) => None,
+        Err(error) => error.report(),
+    }
+}
+
+pub fn render(result: &Result<Output>, level: Level) -> String {
+    match result {
+        Ok(Output::Releases(versions)) => {
+            versions.iter().map(|version| format!("{version}\n")).collect()
+        }
+        Ok(Output::Artifacts(artifacts)) => table(artifacts),
+        Ok(Output::Images(images)) => {
+            images.iter().map(|image| format!("{}\n", image.name)).collect()
+        }
+        Ok(Output::Folder(folder)) => format!("{}\n", printable(&folder.to_string_lossy())),
+        Ok(Output::Text(text)) => text.clone(),
+        Ok(Output::Report(_)) | Err(_) => {
+            report_of(result).map(|report| lines(report, level)).unwrap_or_default()
+        }
+    }
+}
+
+fn table(artifacts: &[Artifact]) -> String {
+    let widest = |width: fn(&Artifact) -> usize| artifacts.iter().map(width).max().unwrap_or(0);
+    let (releases, names) =
+        (widest(|a| a.release.to_string().len()), widest(|a| a.name.as_str().len()));
+    let line = |Artifact { release, name, digest, url, .. }: &Artifact| {
+        format!("{:releases$}  {:names$}  {digest}  {url}\n", release.to_string(), name.as_str())
+    };
+    artifacts.iter().map(line).collect()
+}
+
+fn lines(report: &Report, level: Level) -> String {
+    let (mut text, is_quiet) = (String::new(), level > Level::Info);
+    for entry in report.entries.iter().filter(|entry| entry.is_failure() || !is_quiet) {
+        let style = if entry.is_failure() { BAD } else { GOOD };
+        let _ =
+            write!(text, "{style}{:10}{style:#} {}", verdict(entry), printable(&subject(entry)));
+        let action =
+            entry.action.filter(|_| entry.status.is_some()).map(|action| action.name().to_owned());
+        let release =
+            entry.release.iter().map(ToString::to_string).filter(|_| entry.path.is_some());
+        let platform = entry.platform.iter().map(ToString::to_string);
+        let facts: Vec<_> = release.chain(platform).chain(action).collect();
+        let _ = if facts.is_empty() {
+            writeln!(text)
+        } else {
+            writeln!(text, " ({})", facts.join(", "))
+        };
+        for note in entry.notes.iter().filter(|_| !entry.is_failure()) {
+            let _ = writeln!(text, "{:10} {}", "", printable(note));
+        }
+    }
+    for note in notes(report).filter(|_| !is_quiet) {
+        let _ = writeln!(text, "{}", printable(&note));
+    }
+    text
+}
+
+pub fn notes(report: &Report) -> impl Iterator<Item = String> {
+    let lock = report.lock_sha256.map(|digest| format!("the lock's SHA-256 is {digest}"));
+    lock.into_iter().chain(report.notes.iter().cloned())
+}
+
+pub fn verdict(entry: &Entry) -> &'static str {
+    entry.status.map(Status::name).or(entry.action.map(Action::name)).unwrap_or_default()
+}
+
+pub fn subject(entry: &Entry) -> String {
+    match (&entry.path, &entry.release) {
+        (Some(path), _) => path.display().to_string(),
+        (None, Some(release)) => format!("{release}/{}", entry.name),
+        (None, None) => entry.name.clone(),
+    }
+}
+
+/// All that is known about an entry, a line for each fact.
+pub fn details(entry: &Entry) -> Vec<String> {
+    let mut lines = entry.notes.clone();
+    if let (Some(Status::Mismatch | Status::Unexpected), Some(actual)) =
+        (entry.status, entry.actual)
+    {
+        lines.extend(entry.digest.map(|digest| format!("expected  {digest}")));
+        lines.push(format!("actual    {actual}"));
+        lines.extend(entry.size.map(|size| format!("size      {size} bytes")));
+        lines.extend(entry.url.as_ref().map(|url| format!("url       {url}")));
+        lines.extend(entry.origin.as_ref().map(|origin| format!("source    {origin}")));
+    }
+    lines.iter().map(|line| printable(line).into_owned()).collect()
+}
+
+/// Says on standard error why a run failed, with each hint once.
+pub fn explain(result: &Result<Output>, format: Format, terminal: &Terminal) {
+    let Err(error) = result else { return };
+    let mut hints = Vec::new();
+    for entry in
+        error.report().iter().flat_map(|report| &report.entries).filter(|entry| entry.is_failure())
+    {
+        let details = details(entry);
+        if !details.is_empty() || format != Format::Text {
+            terminal.line(&format!(
+                "{BAD}{}:{BAD:#} {}",
+                verdict(entry),
+                printable(&subject(entry))
+            ));
+        }
+        details.iter().for_each(|line| terminal.line(&format!("  {line}")));
+        hints.extend(entry.hint.as_ref().filter(|hint| !hints.contains(hint)));
+    }
+    terminal.error(error);
+    hints.into_iter().for_each(|hint| terminal.hint(hint));
+}

@@ -1,0 +1,27 @@
+//! Many streams in, digests out.
+//!
+//! One SHA-512 stream is serial, but separate streams can share the lanes of a vector register.
+//! A [`Pool`] of threads takes a slice of several streams at each turn (`schedule`), cuts the
+//! slices into blocks (`hasher`) and hands them to a [`Backend`], which runs the one `kernel`
+//! on the processor's widest vectors (`x86`). `sha2` does everything that lanes do not help.
+
+mod backend;
+mod digest;
+mod hasher;
+#[cfg(target_arch = "x86_64")]
+mod kernel;
+mod pool;
+mod schedule;
+#[cfg(test)]
+mod tests;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+pub use backend::Backend;
+pub use digest::{Algorithm, Digest};
+pub use hasher::{Fingerprint, Hasher};
+pub use pool::{Pipe, Pool};
+
+type State = [u64; 8];
+type Block = [u8; BLOCK];
+const BLOCK: usize = 128;

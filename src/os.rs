@@ -1,0 +1,135 @@
+//! Everything in the library that differs between Unix and Windows.
+
+pub use platform::*;
+
+#[cfg(unix)]
+mod platform {
+    use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
+    use std::io;
+    use std::os::unix::ffi::OsStrExt;
+    use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+    use std::path::{Path, PathBuf};
+
+    use rustix::fs::OFlags;
+
+    /// Makes `options` fail on a link, and not hang on a named pipe.
+    pub fn no_follow(options: &mut OpenOptions) -> &mut OpenOptions {
+        options.custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32)
+    }
+
+    pub fn same_file(a: &Metadata, b: &Metadata) -> bool {
+        (a.dev(), a.ino()) == (b.dev(), b.ino())
+    }
+
+    pub fn is_ours(file: &Metadata) -> bool {
+        file.uid() == rustix::process::geteuid().as_raw()
+    }
+
+    pub fn has_other_names(file: &Metadata) -> bool {
+        file.nlink() > 1
+    }
+
+    pub fn others_can_write(file: &Metadata) -> bool {
+        !is_ours(file) || file.mode() & 0o022 != 0
+    }
+
+    pub fn create_private_folders(path: &Path) -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(path)
+    }
+
+    pub fn has_program_mode(file: &Metadata) -> bool {
+        file.mode() & 0o7777 == 0o755
+    }
+
+    pub fn set_program_mode(file: &File) -> io::Result<()> {
+        unless_unsupported(file.set_permissions(Permissions::from_mode(0o755)))
+    }
+
+    /// Makes the names in a folder survive a power cut.
+    pub fn sync_folder(path: &Path) -> io::Result<()> {
+        unless_unsupported(fs::File::open(path).and_then(|folder| folder.sync_all()))
+    }
+
+    /// Removable disks and network shares refuse modes and folder syncs in all these ways.
+    fn unless_unsupported(result: io::Result<()>) -> io::Result<()> {
+        use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
+        match result.as_ref().map_err(io::Error::kind) {
+            Err(Unsupported | InvalidInput | PermissionDenied) => Ok(()),
+            _ => result,
+        }
+    }
+
+    /// Makes writes bypass the page cache, or use it again. Fails where that is not possible.
+    #[cfg(target_os = "linux")]
+    pub fn set_direct(file: &File, direct: bool) -> io::Result<()> {
+        Ok(rustix::fs::fcntl_setfl(file, if direct { OFlags::DIRECT } else { OFlags::empty() })?)
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn set_direct(_: &File, _: bool) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
+        std::ffi::OsStr::from_bytes(bytes).into()
+    }
+}
+
+#[cfg(windows)]
+mod platform {
+    use std::fs::{self, File, Metadata, OpenOptions};
+    use std::io;
+    use std::os::windows::fs::{MetadataExt, OpenOptionsExt};
+    use std::path::{Path, PathBuf};
+
+    /// Makes `options` open a link itself, which the caller then sees is no regular file.
+    pub fn no_follow(options: &mut OpenOptions) -> &mut OpenOptions {
+        const FILE_FLAG_OPEN_REPARSE_POINT: u32 = 0x0020_0000;
+        options.custom_flags(FILE_FLAG_OPEN_REPARSE_POINT)
+    }
+
+    /// Stable Rust has no file index on Windows.
+    pub fn same_file(a: &Metadata, b: &Metadata) -> bool {
+        let marks = |file: &Metadata| (file.creation_time(), file.last_write_time(), file.len());
+        marks(a) == marks(b)
+    }
+
+    // Access lists, inherited from the folder, take the place of owners and modes.
+
+    pub fn is_ours(_: &Metadata) -> bool {
+        true
+    }
+
+    pub fn has_other_names(_: &Metadata) -> bool {
+        false
+    }
+
+    pub fn others_can_write(_: &Metadata) -> bool {
+        false
+    }
+
+    pub fn create_private_folders(path: &Path) -> io::Result<()> {
+        fs::create_dir_all(path)
+    }
+
+    pub fn has_program_mode(_: &Metadata) -> bool {
+        true
+    }
+
+    pub fn set_program_mode(_: &File) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Windows cannot sync a folder; NTFS journals renames.
+    pub fn sync_folder(_: &Path) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub fn set_direct(_: &File, _: bool) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
+        String::from_utf8_lossy(bytes).into_owned().into()
+    }
+}

@@ -1,0 +1,163 @@
+//! Versions, series, and the ways to ask for one.
+
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use crate::error::{Error, Result};
+use crate::text::quote;
+
+/// An exact release, such as `v1.36.1` or `v1.37.0-rc.1`. The `v` is optional when parsing.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Version(semver::Version);
+
+impl Version {
+    /// The series that it belongs to.
+    pub fn series(&self) -> Series {
+        Series { major: self.0.major, minor: self.0.minor }
+    }
+
+    /// Whether it is not an alpha, a beta or a release candidate.
+    pub fn is_final(&self) -> bool {
+        self.0.pre.is_empty()
+    }
+
+    /// A version as headings, links and folders spell it: with its `v`.
+    pub(crate) fn from_tag(tag: &str) -> Option<Self> {
+        let version = semver::Version::parse(tag.strip_prefix('v')?).ok()?;
+        version.build.is_empty().then_some(Self(version))
+    }
+
+    /// The release that a folder is named after. Other programs' `v2.4.0` folders do not count.
+    pub(crate) fn of_folder(folder: &Path) -> Option<Self> {
+        Self::from_tag(folder.file_name()?.to_str()?).filter(|version| version.0.major == 1)
+    }
+}
+
+impl FromStr for Version {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Self::from_tag(&format!("v{}", without_v(text))).ok_or_else(|| {
+            Error::request(format!("{} is not a version such as v1.36.1", quote(text)))
+        })
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "v{}", self.0)
+    }
+}
+
+/// All releases with one minor number, such as `1.36`. Each series has its own changelog.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Series {
+    major: u64,
+    minor: u64,
+}
+
+impl Series {
+    /// The first with a changelog.
+    pub(crate) const OLDEST: Self = Self { major: 1, minor: 2 };
+
+    pub(crate) fn major(self) -> u64 {
+        self.major
+    }
+
+    pub(crate) fn next(self) -> Self {
+        Self { minor: self.minor.saturating_add(1), ..self }
+    }
+
+    /// This series and all before it, newest first.
+    pub(crate) fn and_older(self) -> Vec<Self> {
+        (Self::OLDEST.minor..=self.minor).rev().map(|minor| Self { minor, ..self }).collect()
+    }
+
+    pub(crate) fn changelog_name(self) -> String {
+        format!("CHANGELOG-{self}.md")
+    }
+
+    pub(crate) fn of_changelog(name: &str) -> Option<Self> {
+        let series: Self = name.strip_prefix("CHANGELOG-")?.strip_suffix(".md")?.parse().ok()?;
+        (series.changelog_name() == name).then_some(series)
+    }
+}
+
+impl FromStr for Series {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let first = Version::from_tag(&format!("v{}.0", without_v(text)));
+        first
+            .filter(Version::is_final)
+            .map(|version| version.series())
+            .ok_or_else(|| Error::request(format!("{} is not a series such as 1.36", quote(text))))
+    }
+}
+
+impl fmt::Display for Series {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.major, self.minor)
+    }
+}
+
+/// A request for one release. It parses from `v1.36.1`, `1.36` or `stable`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Selector {
+    /// This version.
+    Exact(Version),
+    /// The newest final release of this series.
+    Series(Series),
+    /// The newest final release.
+    Stable,
+}
+
+impl Selector {
+    /// Whether `version` is this version, in this series, or anything at all for `stable`.
+    pub(crate) fn covers(&self, version: &Version) -> bool {
+        match self {
+            Self::Exact(exact) => exact == version,
+            Self::Series(series) => *series == version.series(),
+            Self::Stable => true,
+        }
+    }
+}
+
+impl FromStr for Selector {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let problem = match without_v(text) {
+            "stable" => return Ok(Self::Stable),
+            "" => "the release is empty (is a variable unset?)".to_owned(),
+            "latest" => {
+                "`latest` is ambiguous: upstream it means the newest pre-release".to_owned()
+            }
+            _ => match (text.parse(), text.parse()) {
+                (Ok(version), _) => return Ok(Self::Exact(version)),
+                (_, Ok(series)) => return Ok(Self::Series(series)),
+                _ => format!("{} is not a release", quote(text)),
+            },
+        };
+        Err(Error::request(format!(
+            "{problem}; give a version such as v1.36.1, a series such as 1.36, or `stable`"
+        )))
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exact(version) => version.fmt(f),
+            Self::Series(series) => series.fmt(f),
+            Self::Stable => f.write_str("stable"),
+        }
+    }
+}
+
+/// Trims too: a version read from a file often keeps its line end.
+fn without_v(text: &str) -> &str {
+    let text = text.trim();
+    text.strip_prefix(['v', 'V']).unwrap_or(text)
+}

@@ -1,0 +1,263 @@
+//! A file on its way to a final name.
+//!
+//! The hash covers the stream and not the disk, so a partial file must have one writer. That is
+//! whoever holds the lock on the file itself, having checked afterwards that the name still leads
+//! to it. Where that cannot work, the name is unique and the file is never resumed.
+
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{self, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use super::folder_of;
+use crate::buffer::ALIGNMENT;
+use crate::error::{Error, IoContext, Result};
+use crate::os;
+
+const SUFFIX: &str = ".kubesum-partial";
+
+pub struct Partial {
+    file: File,
+    name: Name,
+    target: PathBuf,
+    length: u64,
+    caching: Caching,
+}
+
+/// The outcome of asking for a partial file that other runs may want too.
+pub enum Claim {
+    Ours(Partial),
+    Busy,
+}
+
+/// The hidden name, and whether the file stays under it when the partial is dropped.
+struct Name {
+    path: Option<PathBuf>,
+    resumable: bool,
+    keep: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Caching {
+    Cached,
+    Direct,
+    DirectUnsupported,
+}
+
+impl Partial {
+    /// The partial file that all runs share for this `target` and `tag`, with what it holds.
+    pub fn claim(target: &Path, tag: &str) -> Result<Claim> {
+        let path = hidden_name(target, tag);
+        let (file, is_new) = match create(&path) {
+            Ok(file) => (file, true),
+            Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => {
+                return Err(Error::io("write in", folder_of(target), &cause));
+            }
+            Err(_) => match open_existing(&path) {
+                Ok(file) => (file, false),
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(Claim::Busy),
+                Err(_) if is_planted(&path) && fs::remove_file(&path).is_ok() => {
+                    return Ok(Claim::Busy);
+                }
+                Err(_) => return Self::unique(target).map(Claim::Ours),
+            },
+        };
+        match file.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => return Ok(Claim::Busy),
+            Err(TryLockError::Error(_no_locks_here)) => {
+                let _ = fs::remove_file(&path);
+                return Self::unique(target).map(Claim::Ours);
+            }
+        }
+        let found = file.metadata().cannot("read", &path)?;
+        if !is_named(&file, &path) {
+            return Ok(Claim::Busy);
+        }
+        if !is_new && !os::is_ours(&found) {
+            // Its owner could write to it behind our back. Nobody holds it, so it can go.
+            return match fs::remove_file(&path) {
+                Ok(()) => Ok(Claim::Busy),
+                Err(_) => Self::unique(target).map(Claim::Ours),
+            };
+        }
+        let name = Name { path: Some(path), resumable: true, keep: found.len() > 0 };
+        Ok(Claim::Ours(Self::new(file, name, target, found.len())))
+    }
+
+    /// An empty file under a name of its own.
+    pub fn unique(target: &Path) -> Result<Self> {
+        loop {
+            let path = hidden_name(target, &format!("{:016x}", fastrand::u64(..)));
+            let file = create(&path).cannot("write in", folder_of(target))?;
+            // The lock tells a sweep that the file is in use. One may have come first.
+            let is_swept = match file.try_lock() {
+                Ok(()) => !path.exists(),
+                Err(error) => matches!(error, TryLockError::WouldBlock),
+            };
+            if !is_swept {
+                let name = Name { path: Some(path), resumable: false, keep: false };
+                return Ok(Self::new(file, name, target, 0));
+            }
+        }
+    }
+
+    /// A file in `folder` that never gets a name, so that not even a kill leaves it behind.
+    pub fn nameless(folder: &Path) -> Result<Self> {
+        let file = tempfile::tempfile_in(folder).cannot("write in", folder)?;
+        Ok(Self::new(file, Name { path: None, resumable: false, keep: false }, folder, 0))
+    }
+
+    fn new(file: File, name: Name, target: &Path, length: u64) -> Self {
+        Self { file, name, target: target.to_owned(), length, caching: Caching::Cached }
+    }
+
+    pub fn length(&self) -> u64 {
+        self.length
+    }
+
+    pub fn target(&self) -> &Path {
+        &self.target
+    }
+
+    /// The file, at its start. It shares its position with this one.
+    pub fn reader(&mut self) -> Result<File> {
+        self.set_direct(false);
+        self.file.rewind().and_then(|()| self.file.try_clone()).cannot("read", &self.target)
+    }
+
+    pub fn clear(&mut self) -> Result<()> {
+        (self.length, self.name.keep) = (0, false);
+        self.file.set_len(0).cannot("write", &self.target)
+    }
+
+    /// Aligned bytes go past the page cache, which costs more to fill than they cost to hash.
+    pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        let marks = [bytes.as_ptr().addr(), bytes.len(), (self.length % ALIGNMENT as u64) as usize];
+        self.set_direct(marks.iter().all(|mark| mark % ALIGNMENT == 0));
+        let mut written = self.write_at_end(bytes);
+        let is_refused = |cause: &io::Error| cause.kind() == io::ErrorKind::InvalidInput;
+        if self.caching == Caching::Direct && written.as_ref().is_err_and(is_refused) {
+            self.set_direct(false);
+            self.caching = Caching::DirectUnsupported;
+            written = self.write_at_end(bytes);
+        }
+        // On a full disk, the space is worth more than the head start.
+        self.name.keep = self.name.resumable && written.is_ok();
+        written.cannot("write", &self.target)?;
+        self.length += bytes.len() as u64;
+        Ok(())
+    }
+
+    fn write_at_end(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.file.seek(SeekFrom::Start(self.length))?;
+        self.file.write_all(bytes)
+    }
+
+    fn set_direct(&mut self, direct: bool) {
+        let wanted = if direct { Caching::Direct } else { Caching::Cached };
+        if self.caching != wanted && self.caching != Caching::DirectUnsupported {
+            let switched = os::set_direct(&self.file, direct).is_ok();
+            self.caching = if switched { wanted } else { Caching::DirectUnsupported };
+        }
+    }
+
+    pub fn make_program(&self) -> Result<()> {
+        os::set_program_mode(&self.file).cannot("set the mode of", &self.target)
+    }
+
+    /// Does the slow half of [`Self::commit`], in which a full disk may show only now.
+    pub fn sync(&mut self) -> Result<()> {
+        self.file.sync_all().inspect_err(|_| self.name.keep = false).cannot("write", &self.target)
+    }
+
+    /// Gives the file its final name, if it is to have one, and returns it open at its start.
+    pub fn commit(mut self) -> Result<File> {
+        let reader = self.reader()?;
+        let Some(path) = self.name.path.clone() else { return Ok(reader) };
+        self.sync()?;
+        if self.name.resumable && !is_named(&self.file, &path) {
+            self.name.path = None;
+            let path = path.display();
+            return Err(Error::unavailable(format!("{path} was moved while it was written")));
+        }
+        fs::rename(&path, &self.target).cannot("replace", &self.target)?;
+        self.name.path = None;
+        let _ = self.file.unlock();
+        os::sync_folder(folder_of(&self.target)).cannot("write", &self.target)?;
+        Ok(reader)
+    }
+}
+
+impl Drop for Partial {
+    /// Runs while the lock is still held, so it cannot remove another run's file.
+    fn drop(&mut self) {
+        if let Some(path) = self.name.path.as_ref().filter(|_| !self.name.keep) {
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+/// What a sweep does where the file system cannot say whether a file is in use.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sweep {
+    /// Other runs may be at work in the folder.
+    Shared,
+    /// This run has the folder to itself.
+    Alone,
+}
+
+/// Removes what dead runs left in `folder`, for the final names that `is_done` accepts.
+pub fn sweep(folder: &Path, sweep: Sweep, is_done: impl Fn(&str) -> bool) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let path = entry.path();
+        if !entry.file_name().to_str().and_then(final_name).is_some_and(&is_done) {
+            continue;
+        }
+        let file = open_existing(&path);
+        let is_dead = match file.as_ref().map(|file| (file, file.try_lock())) {
+            Ok((file, Ok(()))) => is_named(file, &path),
+            Ok((_, Err(TryLockError::WouldBlock))) => false,
+            Ok((_, Err(TryLockError::Error(_)))) => sweep == Sweep::Alone,
+            Err(_) => is_planted(&path),
+        };
+        if is_dead {
+            let _ = fs::remove_file(&path);
+        }
+    }
+}
+
+pub fn is_partial(name: &str) -> bool {
+    final_name(name).is_some()
+}
+
+fn hidden_name(target: &Path, tag: &str) -> PathBuf {
+    let name = target.file_name().unwrap_or_default().to_string_lossy();
+    target.with_file_name(format!(".{name}.{tag}{SUFFIX}"))
+}
+
+fn final_name(hidden: &str) -> Option<&str> {
+    Some(hidden.strip_prefix('.')?.strip_suffix(SUFFIX)?.rsplit_once('.')?.0)
+}
+
+/// Never follows a link. The mode is what the umask gives.
+fn create(path: &Path) -> io::Result<File> {
+    OpenOptions::new().read(true).write(true).create_new(true).open(path)
+}
+
+fn open_existing(path: &Path) -> io::Result<File> {
+    let file = os::no_follow(OpenOptions::new().read(true).write(true)).open(path)?;
+    if is_plain(&file.metadata()?) { Ok(file) } else { Err(io::Error::other("not a plain file")) }
+}
+
+/// Whether the name is a link of either sort, or anything else that we would not have made.
+fn is_planted(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|found| !is_plain(&found))
+}
+
+fn is_plain(found: &fs::Metadata) -> bool {
+    found.is_file() && !os::has_other_names(found)
+}
+
+fn is_named(file: &File, path: &Path) -> bool {
+    matches!((file.metadata(), fs::symlink_metadata(path)), (Ok(a), Ok(b)) if os::same_file(&a, &b))
+}

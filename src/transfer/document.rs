@@ -1,0 +1,57 @@
+//! A whole text file that holds digests, fetched into memory.
+
+use reqwest::StatusCode;
+use reqwest::header::{self, HeaderMap, HeaderValue};
+
+use super::client::{Cargo, header_text};
+use super::retry::Retry;
+use super::{Address, Client, Fault};
+use crate::text::MAX_SIZE;
+
+pub struct Document {
+    pub body: Vec<u8>,
+    pub etag: Option<String>,
+}
+
+impl Client {
+    /// `None` if the server's copy still has `etag`.
+    pub async fn document(
+        &self,
+        address: &Address,
+        etag: Option<&str>,
+    ) -> Result<Option<Document>, Fault> {
+        let mut retry = Retry::new(self, address);
+        loop {
+            match self.try_document(address, etag).await {
+                Ok(document) => return Ok(document),
+                Err(fault) => retry.after(fault, self, &address.to_string()).await?,
+            }
+        }
+    }
+
+    /// Never resumes: no digest would tell if the halves came from two editions.
+    async fn try_document(
+        &self,
+        address: &Address,
+        etag: Option<&str>,
+    ) -> Result<Option<Document>, Fault> {
+        let _connection = self.connections.acquire().await;
+        let condition = etag.and_then(|etag| HeaderValue::from_str(etag).ok());
+        let headers: HeaderMap =
+            condition.map(|etag| (header::IF_NONE_MATCH, etag)).into_iter().collect();
+        let mut response = self.get(address, headers, Cargo::Digests).await?;
+        match response.status() {
+            StatusCode::OK => {}
+            StatusCode::NOT_MODIFIED if etag.is_some() => return Ok(None),
+            status => return Err(Fault::Status { status, retry_after: None }),
+        }
+        Fault::check_size(response.content_length().unwrap_or(0), MAX_SIZE)?;
+        let etag = header_text(&response, header::ETAG).map(str::to_owned);
+        let mut body = Vec::new();
+        while let Some(chunk) = self.unless_stalled(response.chunk()).await? {
+            body.extend_from_slice(&chunk);
+            Fault::check_size(body.len() as u64, MAX_SIZE)?;
+        }
+        Ok(Some(Document { body, etag }))
+    }
+}

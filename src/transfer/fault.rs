@@ -1,0 +1,112 @@
+//! What can go wrong on the way, and whether trying again can help.
+
+use std::error::Error as StdError;
+use std::fmt::Display;
+use std::io;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use reqwest::StatusCode;
+
+use crate::Error;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error("the server answered {status}")]
+    Status { status: StatusCode, retry_after: Option<Duration> },
+    #[error("{0}")]
+    Connection(String),
+    #[error("nothing arrived for {} s", .0.as_secs_f32())]
+    Stalled(Duration),
+    #[error("the server sent another range than was asked for")]
+    WrongRange,
+    #[error("the file changed on the server during the download")]
+    Changed,
+    #[error("{0}")]
+    Tls(String),
+    /// One of our own rules forbids the request.
+    #[error("{0}")]
+    Refused(String),
+    #[error("it is larger than the limit of {}", ByteSize(*.0))]
+    TooLarge(u64),
+    #[error("--offline forbids the request")]
+    Offline,
+    #[error("{0}")]
+    File(io::Error),
+}
+
+impl Fault {
+    pub(super) fn check_size(size: u64, max_size: u64) -> Result<(), Self> {
+        if size > max_size { Err(Self::TooLarge(max_size)) } else { Ok(()) }
+    }
+
+    pub(super) fn status(&self) -> Option<u16> {
+        match self {
+            Self::Status { status, .. } => Some(status.as_u16()),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_transient(&self) -> bool {
+        matches!(self, Self::Connection(_) | Self::Stalled(_) | Self::WrongRange)
+            || matches!(self.status(), Some(408 | 429 | 500..))
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        matches!(self.status(), Some(404 | 410))
+            || matches!(self, Self::File(cause) if cause.kind() == io::ErrorKind::NotFound)
+    }
+
+    /// Object stores answer 403 for a missing file when they may not be listed.
+    pub fn may_be_elsewhere(&self) -> bool {
+        self.is_not_found() || self.status() == Some(403)
+    }
+
+    pub fn into_error(self, location: &dyn Display) -> Error {
+        let error = Error::unavailable(format!("cannot get {location}: {self}"))
+            .retryable(self.is_transient() || matches!(self, Self::Changed));
+        error.with_hint(match self {
+            Self::Tls(_) => "if a company's own authority signed the certificate, pass --ca-file",
+            Self::TooLarge(_) => "if this size is right, raise --max-size",
+            Self::Offline => "name a folder that holds the file with --from, or drop --offline",
+            _ if matches!(self.status(), Some(401 | 403 | 407)) => {
+                "check the credentials in the URL, in KUBESUM_TOKEN or in the proxy's variable"
+            }
+            _ if self.is_not_found() => {
+                "check that the source holds this release; a new one can take hours to spread"
+            }
+            _ if self.is_transient() => "check the network and proxy; --retries N waits longer",
+            _ => "name another source with --from",
+        })
+    }
+}
+
+impl From<reqwest::Error> for Fault {
+    /// Keeps only the innermost cause: reqwest's own text holds the URL with its query.
+    fn from(error: reqwest::Error) -> Self {
+        let error = error.without_url();
+        let mut cause: &(dyn StdError + 'static) = &error;
+        let mut is_dns = false;
+        loop {
+            is_dns |= cause.to_string().starts_with("dns error");
+            // The `source` of an I/O error skips the error that it wraps.
+            let wrapped = cause.downcast_ref::<io::Error>().and_then(io::Error::get_ref);
+            match wrapped.map(|inner| inner as &dyn StdError).or(cause.source()) {
+                Some(inner) => cause = inner,
+                None => break,
+            }
+        }
+        match cause.downcast_ref() {
+            Some(rustls::Error::InvalidCertificate(_) | rustls::Error::Other(_)) => {
+                Self::Tls(format!("the server's certificate is not trusted: {cause}"))
+            }
+            _ if is_dns => Self::Connection(format!("the host was not found: {cause}")),
+            _ if cause.to_string().contains("proxy authorization required") => Self::Status {
+                status: StatusCode::PROXY_AUTHENTICATION_REQUIRED,
+                retry_after: None,
+            },
+            _ if error.is_connect() => Self::Connection(format!("cannot connect: {cause}")),
+            _ => Self::Connection(format!("the connection broke: {cause}")),
+        }
+    }
+}

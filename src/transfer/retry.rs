@@ -1,0 +1,111 @@
+//! When to try again, and when to give up.
+//!
+//! Retries are used up only while a server delivers nothing to any download. That covers a link
+//! that keeps breaking, and a server that turns one connection away while it serves the others.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use super::{Address, Client, Fault};
+use crate::progress::Level;
+
+const FIRST_WAIT: Duration = Duration::from_millis(250);
+const LONGEST_WAIT: Duration = Duration::from_secs(8);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
+/// After this many transfers in a row gave up on a server, the next get one try each.
+const GIVE_UPS: u32 = 3;
+
+/// How one server has been doing, over all transfers.
+#[derive(Default)]
+pub(super) struct Health {
+    deliveries: AtomicU64,
+    give_ups: AtomicU32,
+}
+
+impl Health {
+    /// Bytes came that no earlier try had brought.
+    pub(super) fn delivered(&self) {
+        self.deliveries.fetch_add(1, Relaxed);
+        self.give_ups.store(0, Relaxed);
+    }
+
+    /// A new operation owes nothing to the failures of the last.
+    pub(super) fn forgive(&self) {
+        self.give_ups.store(0, Relaxed);
+    }
+}
+
+pub(super) struct Retry {
+    pub(super) health: Arc<Health>,
+    deliveries_seen: u64,
+    used: u32,
+    /// Waits since this transfer itself last got anywhere.
+    waits: u32,
+}
+
+impl Retry {
+    pub(super) fn new(client: &Client, address: &Address) -> Self {
+        let health = client.health(address);
+        Self { deliveries_seen: health.deliveries.load(Relaxed), health, used: 0, waits: 0 }
+    }
+
+    pub(super) fn progressed(&mut self) {
+        self.waits = 0;
+    }
+
+    /// Waits for the next try, or gives `fault` back if there is to be none.
+    pub(super) async fn after(
+        &mut self,
+        fault: Fault,
+        client: &Client,
+        name: &str,
+    ) -> Result<(), Fault> {
+        if !fault.is_transient() {
+            return Err(fault);
+        }
+        let deliveries = self.health.deliveries.load(Relaxed);
+        if std::mem::replace(&mut self.deliveries_seen, deliveries) != deliveries {
+            self.used = 0;
+        } else if self.used < client.network.retries
+            && self.health.give_ups.load(Relaxed) < GIVE_UPS
+        {
+            self.used += 1;
+        } else {
+            self.health.give_ups.fetch_add(1, Relaxed);
+            return Err(fault);
+        }
+
+        let mut wait =
+            backoff(if self.used == 0 && self.waits == 0 { None } else { Some(self.waits) });
+        if let Fault::Status { retry_after: Some(asked), .. } = fault {
+            wait = wait.max(asked.min(LONGEST_RETRY_AFTER));
+        }
+        self.waits = self.waits.saturating_add(1);
+        let seconds = wait.as_secs_f32();
+        client
+            .progress
+            .say(Level::Info, format!("{name}: {fault}; trying again in {seconds:.1} s"));
+        tokio::time::sleep(wait).await;
+        Ok(())
+    }
+}
+
+/// Doubles with each wait. `None` is for a server that was delivering a moment ago.
+fn backoff(waits: Option<u32>) -> Duration {
+    let longest = waits.map_or(FIRST_WAIT / 10, |waits| FIRST_WAIT * (1 << waits.min(8)));
+    longest.min(LONGEST_WAIT).mul_f64(0.6 + 0.4 * fastrand::f64())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_retries_wait_under_ten_seconds_in_all() {
+        let retries = super::super::Network::default().retries;
+        let total: Duration = (0..retries).map(|waits| backoff(Some(waits))).sum();
+        assert!((4.0..10.0).contains(&total.as_secs_f64()), "{total:?}");
+        assert!(backoff(Some(u32::MAX)) <= LONGEST_WAIT);
+    }
+}
