@@ -38,6 +38,8 @@ mod check;
 mod concurrent;
 mod error;
 mod hash;
+#[cfg(any(test, feature = "internals"))]
+mod invariants;
 mod ops;
 mod os;
 mod progress;
@@ -62,8 +64,6 @@ pub use transfer::{Address, Location, Network};
 #[doc(hidden)]
 pub mod internals {
     pub use crate::catalog::changelog::parse as parse_changelog;
-    pub use crate::catalog::lock::Lock;
-    pub use crate::catalog::sums::parse as parse_sums;
     pub use crate::hash::Hasher;
-    pub use crate::transfer::ContentRange;
+    pub use crate::invariants::check_parser;
 }

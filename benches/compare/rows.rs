@@ -18,7 +18,7 @@ pub struct Row {
 
 const BIG: &str = "v1.90.0/kubernetes-server-linux-0.tar.gz";
 const NODE: &str = "v1.90.0/kubernetes-node-linux-amd64.tar.gz";
-const CURL: &str = "curl -fsS --cacert cert.pem";
+const CURL: &str = "curl -f --no-progress-meter --cacert cert.pem";
 const ARIA2: &str = "aria2c -q --ca-certificate=cert.pem --file-allocation=none";
 
 pub fn all() -> Vec<Row> {

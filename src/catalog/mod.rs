@@ -45,6 +45,11 @@ struct Index {
 }
 
 impl Catalog {
+    /// Every row, even of a damaged release.
+    pub(crate) fn artifacts(&self) -> impl Iterator<Item = &Artifact> {
+        self.tables.values().flat_map(Table::artifacts)
+    }
+
     fn table_mut(&mut self, version: &Version) -> &mut Table {
         self.tables.entry(version.clone()).or_insert_with(|| Table::new(version.clone()))
     }
@@ -64,9 +69,7 @@ impl Catalog {
     fn index(&self) -> &Index {
         self.index.get_or_init(|| {
             let mut index = Index::default();
-            for Artifact { release, name, digest, .. } in
-                self.tables.values().flat_map(Table::artifacts)
-            {
+            for Artifact { release, name, digest, .. } in self.artifacts() {
                 index.releases_by_digest.entry(*digest).or_default().push(release.clone());
                 index.names.insert(name.clone());
                 index.has_sha256 |= digest.algorithm() == Algorithm::Sha256;

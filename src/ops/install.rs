@@ -124,7 +124,9 @@ impl Run<'_> {
             let destination =
                 cached.map_or(Destination::Nameless(scratch.into()), Destination::PlainFile);
             self.plan(std::slice::from_ref(&tarball));
-            let (entry, verified) = self.obtain(&tarball, destination, &[]).await;
+            let (mut entry, verified) = self.obtain(&tarball, destination, &[]).await;
+            // Its name in the cache would tell the user nothing.
+ entry.path = None;
             let Some(verified) = verified else { return Ok((entry, None)) };
             let unpacked =
                 self.unpack(&tarball, verified, Targets::Only(paths.clone()), purpose).await?;

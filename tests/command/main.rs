@@ -1,0 +1,19 @@
+//! The real binary, against real files and real servers on loopback.
+
+mod audit;
+mod changelogs;
+mod docs;
+mod fetch;
+mod install;
+#[cfg(unix)]
+mod interruptions;
+mod library;
+mod lock;
+mod mirror;
+mod networks;
+mod recovery;
+mod reports;
+mod sums;
+mod support;
+mod upstream;
+mod verify;
