@@ -12,6 +12,11 @@ mod platform {
 
     use rustix::fs::OFlags;
 
+    /// Makes `options` not wait for the other end of a named pipe.
+    pub fn no_hang(options: &mut OpenOptions) -> &mut OpenOptions {
+        options.custom_flags(OFlags::NONBLOCK.bits() as i32)
+    }
+
     /// Makes `options` fail on a link, and not hang on a named pipe.
     pub fn no_follow(options: &mut OpenOptions) -> &mut OpenOptions {
         options.custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32)
@@ -81,6 +86,10 @@ mod platform {
     use std::io;
     use std::os::windows::fs::{MetadataExt, OpenOptionsExt};
     use std::path::{Path, PathBuf};
+
+    pub fn no_hang(options: &mut OpenOptions) -> &mut OpenOptions {
+        options
+    }
 
     /// Makes `options` open a link itself, which the caller then sees is no regular file.
     pub fn no_follow(options: &mut OpenOptions) -> &mut OpenOptions {

@@ -1,6 +1,7 @@
 //! One row of a table, and where it was read.
 
 use std::fmt;
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use crate::hash::Digest;
@@ -70,9 +71,9 @@ pub struct Image {
 #[derive(Clone, Debug)]
 pub struct Origin {
     source: Arc<str>,
-    line: Option<usize>,
+    line: Option<NonZeroU32>,
     /// Only for text that has lost its line breaks.
-    column: Option<usize>,
+    column: Option<NonZeroU32>,
 }
 
 impl Origin {
@@ -86,7 +87,8 @@ impl Origin {
     }
 
     pub(crate) fn at(&self, line: usize, column: Option<usize>) -> Self {
-        Self { source: self.source.clone(), line: Some(line), column }
+        let number = |number: usize| NonZeroU32::new(number.try_into().ok()?);
+        Self { source: self.source.clone(), line: number(line), column: column.and_then(number) }
     }
 }
 

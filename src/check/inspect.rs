@@ -5,16 +5,18 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::runtime::Handle;
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use super::{Checker, Match, Mismatch, Verified};
-use crate::concurrent::blocking;
+use crate::concurrent::{blocking, cores};
 use crate::hash::{Algorithm, Digest, Fingerprint, Hasher};
 use crate::progress::Task;
 use crate::store::open_regular;
 
 /// Files being hashed at once: enough for every lane, and within macOS's 256 descriptors.
 pub const OPEN_FILES: usize = 128;
+const READ_AHEAD_FROM: u64 = 4 << 20;
 
 /// A file that was read to its end, and has yet to be compared.
 pub struct Inspected {
@@ -44,11 +46,62 @@ impl Checker {
         algorithms: &[Algorithm],
         task: &Arc<Task>,
     ) -> io::Result<Inspected> {
-        let _open = self.open_files.clone().acquire_owned().await.ok();
-        let reader = Reader { path: path.to_owned(), file: None, task: task.clone() };
-        let (hasher, reader) = self.pool.read(Hasher::new(algorithms), reader, task.size()).await?;
-        let file = reader.file.expect("the first read opens the file");
-        Ok(Inspected { file, fingerprint: hasher.fingerprint(), _open })
+        self.inspect_many(vec![(path, Hasher::new(algorithms), task)]).await.remove(0)
+    }
+
+    /// For at most [`OPEN_FILES`] files.
+    pub async fn inspect_many(
+        &self,
+        files: Vec<(&Path, Hasher, &Arc<Task>)>,
+    ) -> Vec<io::Result<Inspected>> {
+        let count = files.len();
+        let mut open = self.open_files.clone().acquire_many_owned(count as u32).await.ok();
+        let mut streams: Vec<_> = files
+            .into_iter()
+            .map(|(path, hasher, task)| {
+                (
+                    hasher,
+                    Reader { path: path.to_owned(), file: None, task: task.clone() },
+                    task.size(),
+                )
+            })
+            .collect();
+        let results = if matches!(streams[..], [(_, _, READ_AHEAD_FROM..)]) && self.is_alone().await
+        {
+            let (hasher, reader, _) = streams.remove(0);
+            vec![self.read_ahead(hasher, reader).await]
+        } else {
+            self.pool.read(streams).await
+        };
+        let mut inspected = |(hasher, reader): (Hasher, Reader)| Inspected {
+            file: reader.file.expect("the first read opens the file"),
+            fingerprint: hasher.fingerprint(),
+            _open: open.as_mut().and_then(|open| open.split(1)),
+        };
+        results.into_iter().map(|result| result.map(&mut inspected)).collect()
+    }
+
+    /// Whether one file is all that is being hashed, once its siblings had the chance to start.
+    async fn is_alone(&self) -> bool {
+        tokio::task::yield_now().await;
+        self.open_files.available_permits() == OPEN_FILES - 1 && cores() > 1
+    }
+
+    /// A lone stream leaves a core idle, which can do the reading.
+    async fn read_ahead(&self, hasher: Hasher, mut reader: Reader) -> io::Result<(Hasher, Reader)> {
+        let (pipe, buffers) = (self.pool.pipe(hasher), self.client.buffers.clone());
+        let (caller, _still_waiting) = oneshot::channel::<()>();
+        blocking(move || {
+            let runtime = Handle::current();
+            while let Some(chunk) = buffers.read(&mut reader, 0)? {
+                if caller.is_closed() {
+                    return Err(io::ErrorKind::Interrupted.into());
+                }
+                runtime.block_on(pipe.feed(chunk));
+            }
+            Ok((runtime.block_on(pipe.finish()).ok_or(io::ErrorKind::Interrupted)?, reader))
+        })
+        .await
     }
 }
 

@@ -231,7 +231,7 @@ impl Job<'_> {
         let mut hasher = Hasher::new(&self.order.algorithms);
         if partial.length() > 0 {
             let (reader, length) = (partial.reader()?, partial.length());
-            let read = self.checker.pool.read(hasher, reader, length).await;
+            let read = self.checker.pool.read([(hasher, reader, length)]).await.remove(0);
             (hasher, _) = read.cannot("resume", partial.target())?;
             self.say(Level::Info, &format!("resuming after {}", bytesize::ByteSize(length)));
         }

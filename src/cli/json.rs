@@ -1,9 +1,10 @@
 //! Results for programs: one JSON document.
 
 use std::fmt::Display;
+use std::io::{self, Write};
 
-use kubesum::{Action, Entry, Result, Status};
-use serde::Serialize;
+use kubesum::{Action, Artifact, Entry, Result, Status};
+use serde::{Serialize, Serializer};
 
 use crate::run::Output;
 use crate::text::report_of;
@@ -14,7 +15,7 @@ struct Document<'a> {
     ok: bool,
     changed: bool,
     error: Option<Failure<'a>>,
-    artifacts: Vec<File<'a>>,
+    artifacts: Files<'a>,
     notes: &'a [String],
     #[serde(skip_serializing_if = "Option::is_none")]
     lock_sha256: Option<String>,
@@ -65,12 +66,11 @@ struct Image<'a> {
     architectures: &'a [String],
 }
 
-pub fn render(result: &Result<Output>) -> String {
+pub fn render(out: &mut dyn Write, result: &Result<Output>) -> io::Result<()> {
     let mut document = Document { version: 1, ok: result.is_ok(), ..Document::default() };
     if let Some(report) = report_of(result) {
         document.changed = report.changed;
-        document.artifacts =
-            report.entries.iter().map(|entry| file(entry, Some(check(entry)))).collect();
+        document.artifacts = Files::Checked(&report.entries);
         document.notes = &report.notes;
         document.lock_sha256 = text(report.lock_sha256);
     }
@@ -79,8 +79,7 @@ pub fn render(result: &Result<Output>) -> String {
             document.releases = Some(versions.iter().map(ToString::to_string).collect())
         }
         Ok(Output::Artifacts(artifacts)) => {
-            document.artifacts =
-                artifacts.iter().map(|artifact| file(&artifact.into(), None)).collect();
+            document.artifacts = Files::Published(artifacts);
         }
         Ok(Output::Images(images)) => document.images = Some(images.iter().map(image).collect()),
         Ok(Output::Folder(folder)) => document.path = text(Some(folder.display())),
@@ -93,16 +92,54 @@ pub fn render(result: &Result<Output>) -> String {
                 Some(Failure { message: error.to_string(), retryable: error.is_retryable(), hint });
         }
     }
-    let json = serde_json::to_string_pretty(&document).expect("strings and lists are valid JSON");
-    // JSON allows these control codes as they are, but a terminal may obey them.
-    let mut safe = String::with_capacity(json.len() + 1);
-    for c in json.chars().chain(['\n']) {
-        match c {
-            '\u{7f}'..='\u{9f}' => safe += &format!("\\u{:04x}", u32::from(c)),
-            _ => safe.push(c),
+    serde_json::to_writer_pretty(EscapeControls(out), &document)?;
+    writeln!(out)
+}
+
+/// JSON allows DEL and the C1 codes as they are, but a terminal may obey them or they get dropped.
+struct EscapeControls<'a>(&'a mut dyn Write);
+
+impl Write for EscapeControls<'_> {
+    /// serde_json never splits a character between two writes.
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.iter().all(|&byte| byte < 0x7f) {
+            return self.0.write(bytes);
+        }
+        for c in String::from_utf8_lossy(bytes).chars() {
+            match c {
+                '\u{7f}'..='\u{9f}' => write!(self.0, "\\u{:04x}", u32::from(c))?,
+                _ => write!(self.0, "{c}")?,
+            }
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+/// Converted one at a time as they are written, since a sums list can have very many.
+#[derive(Default)]
+enum Files<'a> {
+    #[default]
+    None,
+    Published(&'a [Artifact]),
+    Checked(&'a [Entry]),
+}
+
+impl Serialize for Files<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::None => [(); 0].as_slice().serialize(to),
+            Self::Published(artifacts) => {
+                to.collect_seq(artifacts.iter().map(|a| file(&a.into(), None)))
+            }
+            Self::Checked(entries) => {
+                to.collect_seq(entries.iter().map(|e| file(e, Some(check(e)))))
+            }
         }
     }
-    safe
 }
 
 fn file<'a>(entry: &Entry, check: Option<Check<'a>>) -> File<'a> {

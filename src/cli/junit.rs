@@ -1,5 +1,7 @@
 //! Results for CI systems: a JUnit report with a test case for each file.
 
+use std::io::{self, Write};
+
 use kubesum::{Entry, Error, ErrorKind, Result, Status};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
@@ -7,7 +9,7 @@ use crate::run::Output;
 use crate::terminal::printable;
 use crate::text::{details, notes, report_of, subject, verdict};
 
-pub fn render(result: &Result<Output>) -> String {
+pub fn render(out: &mut dyn Write, result: &Result<Output>) -> io::Result<()> {
     let mut suite = TestSuite::new("kubesum");
     let entries = report_of(result).map_or(&[][..], |report| &report.entries);
     suite.add_test_cases(entries.iter().map(file_case));
@@ -24,7 +26,7 @@ pub fn render(result: &Result<Output>) -> String {
     }
     let mut report = Report::new("kubesum");
     report.add_test_suite(suite);
-    report.to_string().expect("writing to memory cannot fail")
+    report.serialize(out).map_err(io::Error::other)
 }
 
 fn file_case(entry: &Entry) -> TestCase {

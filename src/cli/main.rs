@@ -10,6 +10,7 @@ mod signals;
 mod terminal;
 mod text;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -36,7 +37,7 @@ fn main() -> ExitCode {
     let result = result.unwrap_or_else(|| {
         Err(Error::new(ErrorKind::Unavailable, "interrupted").with_hint("run it again to resume"))
     });
-    let printed = terminal::print(&render(&result, format, level));
+    let printed = terminal::print(|out| render(out, &result, format, level));
     text::explain(&result, format, &terminal);
     if let Err(error) = &printed {
         terminal.error(error);
@@ -71,11 +72,16 @@ fn execute(invocation: &Invocation, terminal: &Arc<Terminal>) -> Option<kubesum:
     result
 }
 
-fn render(result: &kubesum::Result<Output>, format: Format, level: Level) -> String {
+fn render(
+    out: &mut dyn Write,
+    result: &kubesum::Result<Output>,
+    format: Format,
+    level: Level,
+) -> io::Result<()> {
     match format {
-        Format::Json => json::render(result),
-        Format::Junit => junit::render(result),
-        Format::Text | Format::Sums => text::render(result, level),
+        Format::Json => json::render(out, result),
+        Format::Junit => junit::render(out, result),
+        Format::Text | Format::Sums => text::render(out, result, level),
     }
 }
 
@@ -90,7 +96,7 @@ fn exit_code(kind: ErrorKind) -> u8 {
 /// Also prints `--help` and `--version`, which clap treats as errors.
 fn usage_error(usage: &clap::Error) -> ExitCode {
     if !usage.use_stderr() {
-        let printed = terminal::print(&usage.render().ansi().to_string());
+        let printed = terminal::print(|out| write!(out, "{}", usage.render().ansi()));
         return printed
             .map_or(ExitCode::from(exit_code(ErrorKind::Unavailable)), |()| ExitCode::SUCCESS);
     }
@@ -98,7 +104,8 @@ fn usage_error(usage: &clap::Error) -> ExitCode {
     let message = kubesum::redact(&usage.render().to_string());
     let first_line = message.lines().next().unwrap_or_default().trim_start_matches("error: ");
     let failure = Err(Error::new(ErrorKind::Request, first_line));
-    let _ = terminal::print(&render(&failure, args::format_despite_errors(), Level::Info));
+    let _ =
+        terminal::print(|out| render(out, &failure, args::format_despite_errors(), Level::Info));
     let terminal = Terminal::new(Level::Info);
     message.lines().for_each(|line| terminal.line(&terminal::printable(line)));
     ExitCode::from(exit_code(ErrorKind::Request))

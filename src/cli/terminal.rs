@@ -14,9 +14,9 @@ pub const BAD: Style = AnsiColor::Red.on_default().bold();
 const NOTABLE: Style = AnsiColor::Yellow.on_default().bold();
 
 /// Writes to standard output. Styles are dropped unless it is a terminal that wants them.
-pub fn print(text: &str) -> Result<(), Error> {
-    let mut stdout = anstream::stdout().lock();
-    stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).map_err(|cause: io::Error| {
+pub fn print(render: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
+    let mut stdout = io::BufWriter::with_capacity(64 << 10, anstream::stdout().lock());
+    render(&mut stdout).and_then(|()| stdout.flush()).map_err(|cause: io::Error| {
         Error::new(ErrorKind::Unavailable, format!("cannot write to standard output: {cause}"))
     })
 }

@@ -1,6 +1,6 @@
 //! Results for people: a line for each on standard output, and causes on standard error.
 
-use std::fmt::Write;
+use std::io::{self, Write};
 
 use kubesum::{Action, Artifact, Entry, Level, Report, Result, Status};
 
@@ -17,58 +17,59 @@ pub fn report_of(result: &Result<Output>) -> Option<&Report> {
     }
 }
 
-pub fn render(result: &Result<Output>, level: Level) -> String {
+pub fn render(out: &mut dyn Write, result: &Result<Output>, level: Level) -> io::Result<()> {
     match result {
         Ok(Output::Releases(versions)) => {
-            versions.iter().map(|version| format!("{version}\n")).collect()
+            versions.iter().try_for_each(|version| writeln!(out, "{version}"))
         }
-        Ok(Output::Artifacts(artifacts)) => table(artifacts),
+        Ok(Output::Artifacts(artifacts)) => table(out, artifacts),
         Ok(Output::Images(images)) => {
-            images.iter().map(|image| format!("{}\n", image.name)).collect()
+            images.iter().try_for_each(|image| writeln!(out, "{}", image.name))
         }
-        Ok(Output::Folder(folder)) => format!("{}\n", printable(&folder.to_string_lossy())),
-        Ok(Output::Text(text)) => text.clone(),
+        Ok(Output::Folder(folder)) => writeln!(out, "{}", printable(&folder.to_string_lossy())),
+        Ok(Output::Text(text)) => out.write_all(text.as_bytes()),
         Ok(Output::Report(_)) | Err(_) => {
-            report_of(result).map(|report| lines(report, level)).unwrap_or_default()
+            report_of(result).map_or(Ok(()), |report| lines(out, report, level))
         }
     }
 }
 
-fn table(artifacts: &[Artifact]) -> String {
+fn table(out: &mut dyn Write, artifacts: &[Artifact]) -> io::Result<()> {
     let widest = |width: fn(&Artifact) -> usize| artifacts.iter().map(width).max().unwrap_or(0);
     let (releases, names) =
         (widest(|a| a.release.to_string().len()), widest(|a| a.name.as_str().len()));
-    let line = |Artifact { release, name, digest, url, .. }: &Artifact| {
-        format!("{:releases$}  {:names$}  {digest}  {url}\n", release.to_string(), name.as_str())
-    };
-    artifacts.iter().map(line).collect()
+    artifacts.iter().try_for_each(|Artifact { release, name, digest, url, .. }| {
+        writeln!(
+            out,
+            "{:releases$}  {:names$}  {digest}  {url}",
+            release.to_string(),
+            name.as_str()
+        )
+    })
 }
 
-fn lines(report: &Report, level: Level) -> String {
-    let (mut text, is_quiet) = (String::new(), level > Level::Info);
+fn lines(out: &mut dyn Write, report: &Report, level: Level) -> io::Result<()> {
+    let is_quiet = level > Level::Info;
     for entry in report.entries.iter().filter(|entry| entry.is_failure() || !is_quiet) {
         let style = if entry.is_failure() { BAD } else { GOOD };
-        let _ =
-            write!(text, "{style}{:10}{style:#} {}", verdict(entry), printable(&subject(entry)));
-        let action =
-            entry.action.filter(|_| entry.status.is_some()).map(|action| action.name().to_owned());
-        let release =
-            entry.release.iter().map(ToString::to_string).filter(|_| entry.path.is_some());
-        let platform = entry.platform.iter().map(ToString::to_string);
-        let facts: Vec<_> = release.chain(platform).chain(action).collect();
-        let _ = if facts.is_empty() {
-            writeln!(text)
+        write!(out, "{style}{:10}{style:#} {}", verdict(entry), printable(&subject(entry)))?;
+        // Without a path, the subject is the published name, which tells all of that.
+        let release = entry.release.iter().map(ToString::to_string);
+        let about = release
+            .chain(entry.platform.iter().map(ToString::to_string))
+            .filter(|_| entry.path.is_some());
+        let action = entry.action.filter(|_| entry.status.is_some());
+        let facts: Vec<_> = about.chain(action.map(|action| action.name().to_owned())).collect();
+        if facts.is_empty() {
+            writeln!(out)?
         } else {
-            writeln!(text, " ({})", facts.join(", "))
-        };
+            writeln!(out, " ({})", facts.join(", "))?
+        }
         for note in entry.notes.iter().filter(|_| !entry.is_failure()) {
-            let _ = writeln!(text, "{:10} {}", "", printable(note));
+            writeln!(out, "{:10} {}", "", printable(note))?;
         }
     }
-    for note in notes(report).filter(|_| !is_quiet) {
-        let _ = writeln!(text, "{}", printable(&note));
-    }
-    text
+    notes(report).filter(|_| !is_quiet).try_for_each(|note| writeln!(out, "{}", printable(&note)))
 }
 
 pub fn notes(report: &Report) -> impl Iterator<Item = String> {

@@ -39,35 +39,45 @@ impl Pool {
         Self { shared, workers, start: Once::new() }
     }
 
-    /// Adds all of `reader` to `hasher`, and returns both. `size` only guides the order of work.
+    /// Adds all of each reader to its hasher, and returns both. Sizes only guide the order of work.
+    ///
+    /// Handing over many small streams at once spares the threads from waking each other for each.
     pub async fn read<R: Read + Send + 'static>(
         &self,
-        hasher: Hasher,
-        reader: R,
-        size: u64,
-    ) -> io::Result<(Hasher, R)> {
-        let (done, result) = oneshot::channel();
-        let source = Box::new(Reading { reader, done });
-        self.add(Stream::Pulled(Pulled { hasher, remaining: size, source }));
-        result.await.expect("a worker answers for every stream")
+        streams: impl IntoIterator<Item = (Hasher, R, u64)>,
+    ) -> Vec<io::Result<(Hasher, R)>> {
+        let pulled = streams.into_iter().map(|(hasher, reader, remaining)| {
+            let (done, answer) = oneshot::channel();
+            let source = Box::new(Reading { reader, done });
+            (Stream::Pulled(Pulled { hasher, remaining, source }), answer)
+        });
+        let (pulled, answers): (Vec<_>, Vec<_>) = pulled.unzip();
+        self.add(pulled);
+        // The last is likely to end last, and then the others need no waiting for.
+        let mut results = Vec::with_capacity(answers.len());
+        for answer in answers.into_iter().rev() {
+            results.push(answer.await.expect("a worker answers for every stream"));
+        }
+        results.reverse();
+        results
     }
 
     /// Opens a pipe that adds whatever it is fed to `hasher`.
     pub fn pipe(&self, hasher: Hasher) -> Pipe {
         let (sender, chunks) = mpsc::channel(PIPE_DEPTH);
         let (done, result) = oneshot::channel();
-        self.add(Stream::Fed(Fed { hasher, chunks, current: None, done }));
+        self.add(vec![Stream::Fed(Fed { hasher, chunks, current: None, done })]);
         Pipe { sender, wake_on_close: Waker(self.shared.clone()), result }
     }
 
-    fn add(&self, stream: Stream) {
+    fn add(&self, streams: Vec<Stream>) {
         self.start.call_once(|| {
             for worker in 0..self.workers {
                 let shared = self.shared.clone();
                 std::thread::spawn(move || shared.work(worker));
             }
         });
-        self.shared.schedule().add(stream);
+        self.shared.schedule().add(streams);
         self.shared.wake.notify_all();
     }
 }
@@ -139,9 +149,7 @@ impl Shared {
     /// Gives back unfinished streams and waits for the next turn. `None` when the pool is dropped.
     fn exchange(&self, worker: usize, unfinished: Vec<Stream>) -> Option<Vec<Stream>> {
         let mut schedule = self.schedule();
-        for stream in unfinished {
-            schedule.add(stream);
-        }
+        schedule.add(unfinished);
         while !schedule.closed {
             let turn = schedule.turn(worker);
             schedule = match turn {

@@ -53,14 +53,16 @@ impl Schedule {
         }
     }
 
-    pub(super) fn add(&mut self, stream: Stream) {
-        match stream {
-            Stream::Pulled(stream) => {
-                self.sequence += 1;
-                self.pulled_bytes += u128::from(stream.remaining);
-                self.pulled.insert((Reverse(stream.remaining), self.sequence), stream);
+    pub(super) fn add(&mut self, streams: Vec<Stream>) {
+        for stream in streams {
+            match stream {
+                Stream::Pulled(stream) => {
+                    self.sequence += 1;
+                    self.pulled_bytes += u128::from(stream.remaining);
+                    self.pulled.insert((Reverse(stream.remaining), self.sequence), stream);
+                }
+                Stream::Fed(stream) => self.fed.push(stream),
             }
-            Stream::Fed(stream) => self.fed.push(stream),
         }
     }
 

@@ -133,7 +133,7 @@ proptest! {
             let results = runtime().block_on(each(12, streams.iter().enumerate().collect(), |(seed, &(length, chunk, hint))| async move {
                 let bytes = noise(seed, length);
                 let hasher = match chunk {
-                    None => pool.read(sha512(), Cursor::new(bytes.clone()), hint).await.unwrap().0,
+                    None => pool.read([(sha512(), Cursor::new(bytes.clone()), hint)]).await.remove(0).unwrap().0,
                     Some(chunk) => {
                         let pipe = pool.pipe(sha512());
                         for chunk in bytes.chunks(chunk) {
@@ -167,7 +167,7 @@ fn stalled_and_failing_streams_hold_up_no_other() {
             flowing.feed(Bytes::copy_from_slice(chunk)).await;
         }
         assert!(flowing.finish().await.unwrap().fingerprint().matches(&oracle(&bytes)));
-        let broken = pool.read(sha512(), Cursor::new(bytes).chain(Failing), 0).await;
+        let broken = pool.read([(sha512(), Cursor::new(bytes).chain(Failing), 0)]).await.remove(0);
         assert_eq!(broken.err().unwrap().to_string(), "bad sector");
         drop(stalled);
     });

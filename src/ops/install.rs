@@ -126,7 +126,7 @@ impl Run<'_> {
             self.plan(std::slice::from_ref(&tarball));
             let (mut entry, verified) = self.obtain(&tarball, destination, &[]).await;
             // Its name in the cache would tell the user nothing.
- entry.path = None;
+            entry.path = None;
             let Some(verified) = verified else { return Ok((entry, None)) };
             let unpacked =
                 self.unpack(&tarball, verified, Targets::Only(paths.clone()), purpose).await?;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use crate::error::{Error, Result};
 use crate::text::quote;
@@ -11,10 +12,7 @@ use crate::text::quote;
 /// It also parses from `linux-amd64`, `uname`'s `Linux/x86_64` and Docker's `linux/arm/v7`. An
 /// architecture alone, such as `aarch64`, takes this host's operating system.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Platform {
-    os: String,
-    arch: String,
-}
+pub struct Platform(Arc<(String, String)>);
 
 const SYSTEMS: [&str; 3] = ["darwin", "linux", "windows"];
 const ARCHITECTURES: [&str; 7] = ["386", "amd64", "arm", "arm64", "ppc64le", "riscv64", "s390x"];
@@ -26,17 +24,17 @@ impl Platform {
             "powerpc64" if cfg!(target_endian = "little") => "ppc64le",
             arch => go_arch(arch),
         };
-        Self { os: go_os(std::env::consts::OS).to_owned(), arch: arch.to_owned() }
+        Self(Arc::new((go_os(std::env::consts::OS).to_owned(), arch.to_owned())))
     }
 
     /// `linux`, `darwin` or `windows`.
     pub fn os(&self) -> &str {
-        &self.os
+        &self.0.0
     }
 
     /// `amd64`, `arm64` and so on.
     pub fn arch(&self) -> &str {
-        &self.arch
+        &self.0.1
     }
 
     /// Two words of a published name or path, taken as they are.
@@ -44,7 +42,7 @@ impl Platform {
         let plain = |word: &str| {
             !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'))
         };
-        (plain(os) && plain(arch)).then(|| Self { os: os.to_owned(), arch: arch.to_owned() })
+        (plain(os) && plain(arch)).then(|| Self(Arc::new((os.to_owned(), arch.to_owned()))))
     }
 
     pub(crate) fn has_known_os(&self) -> bool {
@@ -79,7 +77,7 @@ impl FromStr for Platform {
 
 impl fmt::Display for Platform {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.os, self.arch)
+        write!(f, "{}/{}", self.os(), self.arch())
     }
 }
 

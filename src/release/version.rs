@@ -3,13 +3,14 @@
 use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use crate::error::{Error, Result};
 use crate::text::quote;
 
 /// An exact release, such as `v1.36.1` or `v1.37.0-rc.1`. The `v` is optional when parsing.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Version(semver::Version);
+pub struct Version(Arc<semver::Version>);
 
 impl Version {
     /// The series that it belongs to.
@@ -25,7 +26,7 @@ impl Version {
     /// A version as headings, links and folders spell it: with its `v`.
     pub(crate) fn from_tag(tag: &str) -> Option<Self> {
         let version = semver::Version::parse(tag.strip_prefix('v')?).ok()?;
-        version.build.is_empty().then_some(Self(version))
+        version.build.is_empty().then(|| Self(Arc::new(version)))
     }
 
     /// The release that a folder is named after. Other programs' `v2.4.0` folders do not count.

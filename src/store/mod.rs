@@ -18,8 +18,9 @@ use crate::error::{IoContext, Result};
 
 /// Opens a file to read, but not a folder, a device or a pipe, which could hang.
 pub fn open_regular(path: &Path) -> io::Result<File> {
-    match fs::metadata(path)? {
-        found if found.is_file() => File::open(path),
+    let file = crate::os::no_hang(File::options().read(true)).open(path)?;
+    match file.metadata()? {
+        found if found.is_file() => Ok(file),
         found if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
         _ => Err(io::Error::other("it is not a regular file")),
     }

@@ -164,7 +164,7 @@ impl Client {
         mut headers: HeaderMap,
         cargo: Cargo,
     ) -> Result<Response, Fault> {
-        let url = &address.0;
+        let url = &*address.0;
         if let Some((origin, token)) = &self.bearer
             && cargo == Cargo::Tarball
             && *origin == url.origin()
@@ -254,8 +254,8 @@ fn redirect(from: &Address, target: &str) -> Result<Address, Fault> {
         return Err(Fault::Refused(format!("a redirect leads from HTTPS to plain HTTP, at {to}")));
     }
     if to.0.origin() == from.0.origin() {
-        let _ = to.0.set_username(from.0.username());
-        let _ = to.0.set_password(from.0.password());
+        let url = Arc::make_mut(&mut to.0);
+        let _ = (url.set_username(from.0.username()), url.set_password(from.0.password()));
     }
     Ok(to)
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use url::{Host, Url};
 
@@ -11,18 +12,18 @@ use crate::text::quote;
 
 /// An `http` or `https` URL. It displays without its credentials and its query.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Address(pub(super) Url);
+pub struct Address(pub(super) Arc<Url>);
 
 impl Address {
     pub(super) fn new(url: Url) -> Option<Self> {
-        matches!(url.scheme(), "http" | "https").then_some(Self(url))
+        matches!(url.scheme(), "http" | "https").then(|| Self(Arc::new(url)))
     }
 
     /// Adds to the path, and keeps the query, which may be a signature for the whole folder.
     pub(crate) fn join(&self, relative: &str) -> Self {
-        let mut url = self.0.clone();
+        let mut url = Url::clone(&self.0);
         url.set_path(&format!("{}/{relative}", self.0.path().trim_end_matches('/')));
-        Self(url)
+        Self(Arc::new(url))
     }
 
     pub(crate) fn path(&self) -> &str {

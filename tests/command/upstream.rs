@@ -11,10 +11,8 @@ fn world() -> World {
 #[test]
 fn built_in_digests_need_no_request_but_never_resolve_a_series() {
     let world = World::empty();
-    let json = world
-        .run("list v1.36.1 --format json --kind node --platform linux/amd64")
-        .exits(0)
-        .json();
+    let json =
+        world.run("list v1.36.1 --format json --kind node --platform linux/amd64").exits(0).json();
     assert_eq!(json["artifacts"][0]["source"], "built-in");
     assert!(json["artifacts"][0]["digest"].as_str().unwrap().starts_with("4241d7"));
     world.write(NODE, "wrong");

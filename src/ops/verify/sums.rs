@@ -5,13 +5,17 @@ use std::io;
 use std::path::Path;
 
 use crate::catalog::sums::{self, Sum};
-use crate::check::OPEN_FILES;
-use crate::concurrent::{blocking, each};
+use crate::check::{Inspected, OPEN_FILES};
+use crate::concurrent::{blocking, cores, each};
 use crate::error::{Error, Result};
+use crate::hash::{Digest, Hasher};
 use crate::ops::Kubesum;
 use crate::ops::tarball::verified_entry;
 use crate::report::{Entry, Report, Status};
 use crate::text;
+
+/// Files that go to the hashing threads together.
+const BATCH: usize = 32;
 
 /// What [`Kubesum::verify_sums`] makes of a listed file that does not exist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,16 +31,17 @@ impl Kubesum {
     /// input. Paths are relative to the list, and a malformed line is an error.
     pub async fn verify_sums(&self, list: &Path, absent: Absent) -> Result<Report> {
         let owned = list.to_owned();
-        let mut files = blocking(move || read(&owned)).await?;
-        let listed = files.len();
-        files.sort_by_key(|file| Reverse(file.size));
-        self.checker.client.progress.plan(files.iter().map(|file| file.size));
+        let mut entries = blocking(move || read(&owned)).await?;
+        let listed = entries.len();
+        let mut largest_first: Vec<_> = entries.iter_mut().collect();
+        largest_first.sort_by_cached_key(|entry| Reverse(entry.size));
+        self.checker
+            .client
+            .progress
+            .plan(largest_first.iter().map(|entry| entry.size.unwrap_or(0)));
+        let batches = largest_first.chunks_mut(BATCH).collect();
+        each(OPEN_FILES / BATCH, batches, |batch| self.check_sums(batch)).await;
 
-        let checked =
-            each(OPEN_FILES, files, |file| async move { (file.line, self.check_sum(file).await) });
-        let mut checked = checked.await;
-        checked.sort_unstable_by_key(|(line, _)| *line);
-        let mut entries: Vec<_> = checked.into_iter().map(|(_, entry)| entry).collect();
         entries.retain(|entry| absent == Absent::Fail || entry.status != Some(Status::Missing));
         if entries.is_empty() {
             let what =
@@ -52,52 +57,71 @@ impl Kubesum {
         Report { notes: notes.into_iter().collect(), ..Report::of(entries) }.conclude("file")
     }
 
-    async fn check_sum(&self, Listed { sum, size, .. }: Listed) -> Entry {
-        let mut entry = Entry::at(&sum.path);
-        (entry.digest, entry.origin) = (Some(sum.digest), Some(sum.origin));
-        let started = self.checker.client.progress.start(entry.name.clone(), size);
-        let inspected =
-            match self.checker.inspect(&sum.path, &[sum.digest.algorithm()], &started.task).await {
-                Ok(inspected) => inspected,
-                Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
-                    let has_blank = entry.name.ends_with(char::is_whitespace);
-                    entry.notes.extend(
-                        has_blank.then(|| "its name in the list ends with a blank".to_owned()),
-                    );
-                    return entry.with_status(Status::Missing);
-                }
-                Err(cause) => return entry.with_error(&Error::io("read", &sum.path, &cause)),
-            };
-        match inspected.compare(&sum.digest).await {
+    async fn check_sums(&self, batch: &mut [&mut Entry]) {
+        let start = |entry: &Entry| {
+            self.checker.client.progress.start(entry.name.clone(), entry.size.unwrap_or(0))
+        };
+        let started: Vec<_> = batch.iter().map(|entry| start(entry)).collect();
+        let files = batch.iter().zip(&started).map(|(entry, started)| {
+            let (path, digest) = path_and_digest(entry);
+            (path, Hasher::new(&[digest.algorithm()]), &started.task)
+        });
+        let inspected = self.checker.inspect_many(files.collect()).await;
+        for (entry, inspected) in batch.iter_mut().zip(inspected) {
+            **entry = judge(std::mem::take(*entry), inspected).await;
+        }
+    }
+}
+
+async fn judge(mut entry: Entry, inspected: io::Result<Inspected>) -> Entry {
+    let (path, digest) = path_and_digest(&entry);
+    match inspected {
+        Ok(inspected) => match inspected.compare(&digest).await {
             Ok(verified) => verified_entry(entry, &verified),
             Err(wrong) => {
                 entry.notes.extend(wrong.appearance().map(str::to_owned));
                 entry.with_status(Status::Mismatch).with_actual(&wrong.fingerprint)
             }
+        },
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+            if entry.name.ends_with(char::is_whitespace) {
+                entry = entry.with_note("its name in the list ends with a blank");
+            }
+            entry.with_status(Status::Missing)
+        }
+        Err(cause) => {
+            let error = Error::io("read", path, &cause);
+            entry.with_error(&error)
         }
     }
 }
 
-struct Listed {
-    line: usize,
-    sum: Sum,
-    size: u64,
+fn path_and_digest(entry: &Entry) -> (&Path, Digest) {
+    entry.path.as_deref().zip(entry.digest).expect("every line has both")
 }
 
-fn read(list: &Path) -> Result<Vec<Listed>> {
+/// An entry for each line, with the size of its file.
+fn read(list: &Path) -> Result<Vec<Entry>> {
     // A list from a pipe has no folder, so its paths start where the user stands.
-    let folder = list
-        .parent()
-        .filter(|_| list.is_file() && list != Path::new("/dev/stdin"))
-        .unwrap_or(Path::new(""));
+    let is_piped = !list.is_file() || list == Path::new("/dev/stdin");
+    let folder = list.parent().filter(|_| !is_piped).unwrap_or(Path::new(""));
     let sums = sums::parse(&text::read(list)?, &text::name_of(list))?;
-    let listed = sums.into_iter().enumerate().map(|(line, sum)| {
-        let path = folder.join(&sum.path);
-        Listed {
-            line,
-            size: path.metadata().map_or(0, |found| found.len()),
-            sum: Sum { path, ..sum },
+    let to_entry = |Sum { path, digest, origin }| {
+        let mut entry = Entry::at(folder.join(path));
+        (entry.digest, entry.origin) = (Some(digest), Some(origin));
+        entry
+    };
+    let mut entries: Vec<_> = sums.into_iter().map(to_entry).collect();
+
+    let share = entries.len().div_ceil(cores()).max(1000);
+    std::thread::scope(|scope| {
+        for entries in entries.chunks_mut(share) {
+            scope.spawn(|| {
+                for entry in entries {
+                    entry.size = path_and_digest(entry).0.metadata().ok().map(|found| found.len());
+                }
+            });
         }
     });
-    Ok(listed.collect())
+    Ok(entries)
 }
