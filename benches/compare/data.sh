@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2034,SC2154
 # Packs real executables, and lists the digests of every set. data.rs sets $releases.
 
 binaries=${KUBERNETES_BINARIES:-$PWD/conda/bin}

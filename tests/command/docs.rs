@@ -1,1 +1,54 @@
-//! x
+//! The commands in the README and the guides, run in order against a server on loopback.
+
+use crate::support::*;
+
+#[test]
+fn the_first_command_of_the_readme_works_from_a_fresh_clone() {
+    let readme = std::fs::read_to_string(in_repository("README.md")).unwrap();
+    let arguments = readme.lines().find_map(|line| line.strip_prefix("cargo run -q -- ")).unwrap();
+    let world = World::empty();
+    let mut command = world.command(arguments.strip_suffix(" demo").unwrap());
+    command
+        .arg(world.path("demo"))
+        .current_dir(in_repository(""))
+        .finish()
+        .exits(0)
+        .says("verified");
+    assert_eq!((world.files("demo").len(), world.server.requests().len()), (1, 0));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn every_command_in_the_guides_works() {
+    for (page, count) in
+        [("README.md", 7), ("docs/provisioning.md", 8), ("docs/ci.md", 9), ("docs/air-gap.md", 7)]
+    {
+        let world = World::with(&["v1.79.0", "v1.80.1"]);
+        world.fill_in_older_series();
+        let (mirror, authority) = Server::start_tls(&world.path("site"));
+        world.write("company.pem", authority);
+
+        let text = std::fs::read_to_string(in_repository(page)).unwrap();
+        let blocks = text.split("```").skip(1).step_by(2).flat_map(str::lines);
+        let commands = blocks.filter_map(|line| {
+            let line = ["- ", "run: ", "cmd: ", "RUN "]
+                .iter()
+                .fold(line.trim(), |line, lead| line.trim_start_matches(lead));
+            (line.starts_with("kubesum ") || line.starts_with("cp ")).then_some(line)
+        });
+        let commands: Vec<_> = commands.collect();
+        assert_eq!(commands.len(), count, "{page}");
+        for command in commands {
+            let local = command
+                .replace("1.36", "1.80")
+                .replace("1.35", "1.79")
+                .replace("/usr/local/bin", "bin");
+            let mut shell = world.shell(&local.replace("https://mirror.example", &mirror.url));
+            shell
+                .env("KUBESUM_FROM", &world.server.url)
+                .env("TARGETPLATFORM", "linux/arm64")
+                .finish()
+                .exits(0);
+        }
+    }
+}
