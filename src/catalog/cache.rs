@@ -65,13 +65,14 @@ impl Cache {
         let etag = String::from_utf8(etag).ok().map(|line| line.trim().to_owned());
         let confirmed =
             fs::metadata(&path).and_then(|found| found.modified()).cannot("read", &path)?;
-        let document = Document { body, etag: etag.filter(|etag| !etag.is_empty()) };
+        let document =
+            Document { body, etag: etag.filter(|etag| !etag.is_empty()), is_surely_whole: true };
         Ok(Some((document, confirmed.elapsed().unwrap_or_default())))
     }
 
     pub(super) fn save_changelog(&self, address: &Address, document: &Document) -> Result<()> {
         let path = self.changelog_path(address);
-        if self.prepare(&path)? {
+        if document.is_surely_whole && self.prepare(&path)? {
             let etag = document.etag.as_deref().unwrap_or_default();
             store::write_if_different(&path, &[etag.as_bytes(), b"\n", &document.body].concat())?;
             store::sweep(store::folder_of(&path), store::Sweep::Shared, |_| true);

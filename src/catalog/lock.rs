@@ -148,7 +148,7 @@ impl Lock {
     }
 
     pub(super) fn into_catalog(self) -> Catalog {
-        let mut catalog = Catalog::default();
+        let mut catalog = Catalog { requests: self.requests, ..Catalog::default() };
         for artifact in self.artifacts.into_values() {
             catalog.table_mut(&artifact.release).add(artifact);
         }

@@ -14,7 +14,7 @@ mod sources;
 pub mod sums;
 mod table;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::OnceLock;
 
 pub use artifact::{Artifact, Image, Origin};
@@ -24,7 +24,7 @@ pub use sources::{DigestSource, Digests, Sources};
 pub use table::Table;
 
 use crate::hash::{Algorithm, Digest};
-use crate::release::{ArtifactName, Version};
+use crate::release::{ArtifactName, Series, Version};
 
 /// All that one changelog or lock file says.
 #[derive(Debug, Default)]
@@ -33,6 +33,8 @@ pub struct Catalog {
     warnings: Vec<(Option<Version>, String)>,
     /// Of a lock file's bytes, exactly as they were parsed.
     sha256: Option<Digest>,
+    /// A lock file's.
+    requests: BTreeSet<lock::Request>,
     index: OnceLock<Index>,
 }
 
@@ -48,6 +50,11 @@ impl Catalog {
     /// Every row, even of a damaged release.
     pub(crate) fn artifacts(&self) -> impl Iterator<Item = &Artifact> {
         self.tables.values().flat_map(Table::artifacts)
+    }
+
+    fn versions_in(&self, series: Series) -> impl Iterator<Item = &Version> {
+        let from_start = self.tables.range(series.start()..).map(|(version, _)| version);
+        from_start.take_while(move |version| version.series() == series)
     }
 
     fn table_mut(&mut self, version: &Version) -> &mut Table {

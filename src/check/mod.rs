@@ -88,6 +88,10 @@ impl Mismatch {
         Self { fingerprint, start }
     }
 
+    fn is_a_page(&self) -> bool {
+        self.start.starts_with(b"<") && self.appearance().is_some()
+    }
+
     /// What the bytes seem to be, if that is plain to see.
     pub fn appearance(&self) -> Option<&'static str> {
         let text = crate::text::decode(&self.start).trim_start().to_ascii_lowercase();

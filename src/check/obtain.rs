@@ -85,18 +85,32 @@ impl Checker {
 
     /// Waits until no other run has the partial file for this `target` and `tag`.
     pub async fn claim(&self, target: &Path, tag: &str) -> Result<Partial> {
-        for tries in 0_u64.. {
+        let (mut waits, mut changes) = (0, 0);
+        loop {
             let (path, tag) = (target.to_owned(), tag.to_owned());
-            if let Claim::Ours(partial) = blocking(move || Partial::claim(&path, &tag)).await? {
-                return Ok(partial);
+            // On some network mounts a name never seems to lead to the same file twice.
+            let is_hopeless = changes > 100;
+            let claim = move || {
+                if is_hopeless {
+                    Partial::unique(&path).map(Claim::Ours)
+                } else {
+                    Partial::claim(&path, &tag)
+                }
+            };
+            match blocking(claim).await? {
+                Claim::Ours(partial) => return Ok(partial),
+                Claim::Changed => changes += 1,
+                Claim::Busy => {
+                    waits += 1;
+                    if waits == 3 {
+                        let text =
+                            format!("waiting for another run that is writing {}", target.display());
+                        self.client.progress.say(Level::Info, text);
+                    }
+                    tokio::time::sleep(Duration::from_millis(10 * waits.min(10))).await;
+                }
             }
-            if tries == 3 {
-                let text = format!("waiting for another run that is writing {}", target.display());
-                self.client.progress.say(Level::Info, text);
-            }
-            tokio::time::sleep(Duration::from_millis((10 * tries).min(100))).await;
         }
-        unreachable!("the tries never run out")
     }
 }
 
@@ -202,6 +216,10 @@ impl Job<'_> {
                         if is_fresh {
                             // Without ranges next time, in case it is those that the server gets wrong.
                             ranges = Ranges::OnlyToResume;
+                            // Some servers answer for a missing file with a page, and status 200.
+                            if fresh_tries == FRESH_TRIES && mismatch.is_a_page() {
+                                (_, fresh_tries) = (places.next(), 0);
+                            }
                             self.attempts.push((place.clone(), Attempt::Wrong(mismatch)));
                         } else {
                             self.restarted = true;

@@ -6,7 +6,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use kubesum::{Level, Platform, Selector, Series};
 
-use crate::settings::{CacheArgs, DownloadArgs, FilterArgs, SourceArgs};
+use crate::settings::{CacheArgs, DownloadArgs, FilterArgs, SourceArgs, path};
 
 /// Download Kubernetes releases, and verify them against the digests in the changelog
 #[derive(Parser)]
@@ -116,7 +116,7 @@ Examples:
   kubesum man -o /usr/local/share/man/man1")]
     Man {
         /// The folder to write to
-        #[arg(short, long, value_name = "DIR")]
+        #[arg(short, long, value_name = "DIR", value_parser = path())]
         output: PathBuf,
     },
 }
@@ -155,7 +155,7 @@ pub struct Fetch {
     /// v1.36.1, 1.36 or stable; not needed with a lock file of one release
     pub release: Option<Selector>,
     /// The folder to fetch into; it is created
-    #[arg(short, long, value_name = "DIR", default_value = ".")]
+    #[arg(short, long, value_name = "DIR", value_parser = path(), default_value = ".")]
     pub output: PathBuf,
     #[command(flatten)]
     pub filter: FilterArgs,
@@ -170,13 +170,13 @@ pub struct Fetch {
 #[derive(Args)]
 pub struct Verify {
     /// Tarballs, bare binaries, folders and mirrors
-    #[arg(value_name = "PATH", required_unless_present = "sums")]
+    #[arg(value_name = "PATH", value_parser = path(), required_unless_present = "sums")]
     pub paths: Vec<PathBuf>,
     /// The release they should be from [default: from the path, or by digest]
     #[arg(long)]
     pub release: Option<Selector>,
     /// Check the files in this SHA512SUMS or SHA256SUMS list instead
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["paths", "release", "kind", "platform"])]
+    #[arg(long, value_name = "FILE", value_parser = path(), conflicts_with_all = ["paths", "release", "kind", "platform"])]
     pub sums: Option<PathBuf>,
     /// With --sums, pass over files that do not exist
     #[arg(long, requires = "sums", conflicts_with = "paths")]
@@ -199,7 +199,7 @@ pub struct Install {
     #[arg(value_name = "BINARY", required = true)]
     pub binaries: Vec<String>,
     /// The folder to install into; it is created
-    #[arg(short, long, value_name = "DIR")]
+    #[arg(short, long, value_name = "DIR", value_parser = path())]
     pub output: PathBuf,
     /// One platform, such as linux/arm64 [default: this host]
     #[arg(long, value_name = "OS/ARCH")]
@@ -240,7 +240,7 @@ pub struct Mirror {
     #[arg(value_name = "RELEASE")]
     pub releases: Vec<Selector>,
     /// The mirror's folder; it is created
-    #[arg(short, long, value_name = "DIR")]
+    #[arg(short, long, value_name = "DIR", value_parser = path())]
     pub output: PathBuf,
     /// Keep to tarballs; a later run without this unpacks them
     #[arg(long)]

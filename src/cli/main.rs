@@ -60,11 +60,11 @@ fn execute(invocation: &Invocation, terminal: &Arc<Terminal>) -> Option<kubesum:
             return Some(Err(Error::new(ErrorKind::Unavailable, format!("cannot start: {cause}"))));
         }
     };
+    let interruption = signals::watch();
     let result = runtime.block_on(async {
-        let interruption = signals::interruption();
         tokio::select! {
             result = run::run(invocation, terminal.clone()) => Some(result),
-            () = interruption => None,
+            Ok(()) = interruption => None,
         }
     });
     // Writers get a moment to tidy up. A thread that waits for standard input would never end.
@@ -102,8 +102,10 @@ fn usage_error(usage: &clap::Error) -> ExitCode {
     }
     // clap repeats what was typed, and that may be a URL with a password.
     let message = kubesum::redact(&usage.render().to_string());
-    let first_line = message.lines().next().unwrap_or_default().trim_start_matches("error: ");
-    let failure = Err(Error::new(ErrorKind::Request, first_line));
+    let paragraph: Vec<_> =
+        message.lines().map(str::trim).take_while(|line| !line.is_empty()).collect();
+    let failure =
+        Err(Error::new(ErrorKind::Request, paragraph.join(" ").trim_start_matches("error: ")));
     let _ =
         terminal::print(|out| render(out, &failure, args::format_despite_errors(), Level::Info));
     let terminal = Terminal::new(Level::Info);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use clap::builder::BoolishValueParser;
+use clap::builder::{BoolishValueParser, PathBufValueParser, TypedValueParser};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args};
 use kubesum::{CacheFolder, DigestSource, Error, ErrorKind, Filter, Location, Options, Result};
@@ -28,13 +28,13 @@ pub struct SourceArgs {
     #[arg(long, value_name = "SOURCE", env = "KUBESUM_CHANGELOG", hide_env = true)]
     changelog: Vec<String>,
     /// Take digests from this lock file alone
-    #[arg(long, value_name = "FILE", env = "KUBESUM_LOCK", hide_env = true)]
+    #[arg(long, value_name = "FILE", env = "KUBESUM_LOCK", value_parser = path(), hide_env = true)]
     pub lock: Option<PathBuf>,
     /// Ask this copy of the CHANGELOG folder instead of GitHub
     #[arg(long, value_name = "URL", env = "KUBESUM_UPSTREAM", hide_env = true)]
     upstream: Option<String>,
     /// Ask afresh, past built-in and cached digests
-    #[arg(long, conflicts_with = "offline")]
+    #[arg(long)]
     refresh: bool,
     #[command(flatten)]
     cache: CacheArgs,
@@ -52,14 +52,14 @@ pub struct SourceArgs {
     #[arg(long, value_name = "SECONDS", env = "KUBESUM_STALL_TIMEOUT", hide_env = true, value_parser = seconds, help_heading = NETWORK)]
     stall_timeout: Option<Duration>,
     /// Trust this authority too
-    #[arg(long, value_name = "PEM", env = "KUBESUM_CA_FILE", hide_env = true, help_heading = NETWORK)]
+    #[arg(long, value_name = "PEM", env = "KUBESUM_CA_FILE", value_parser = path(), hide_env = true, help_heading = NETWORK)]
     ca_file: Vec<PathBuf>,
 }
 
 #[derive(Args)]
 pub struct CacheArgs {
     /// The cache's folder [default: ~/.cache/kubesum]
-    #[arg(long, value_name = "DIR", env = "KUBESUM_CACHE_DIR", hide_env = true)]
+    #[arg(long, value_name = "DIR", env = "KUBESUM_CACHE_DIR", value_parser = path(), hide_env = true)]
     cache_dir: Option<PathBuf>,
 }
 
@@ -101,6 +101,9 @@ impl CacheArgs {
 impl SourceArgs {
     /// Everything but `--lock`, which for one command is the file to write.
     pub fn apply(&self, options: &mut Options, matches: &ArgMatches) -> Result<()> {
+        if self.refresh && self.offline {
+            return Err(wrong_usage("--refresh needs the network, and --offline forbids it"));
+        }
         let changelogs = locations(&self.changelog, "changelog", matches)?;
         if !changelogs.is_empty() {
             options.digests.source = DigestSource::Changelogs(changelogs);
@@ -163,8 +166,36 @@ pub fn wrong_usage(message: &str) -> Error {
 
 /// A variable cannot be repeated, so there commas part the values. On the command line they do not.
 fn locations(values: &[String], flag: &str, matches: &ArgMatches) -> Result<Vec<Location>> {
-    let is_separator = |c| c == ',' && !is_typed(flag, matches);
-    values.iter().flat_map(|value| value.split(is_separator)).map(str::parse).collect()
+    let split = |value: &String| {
+        if is_typed(flag, matches) { vec![value.clone()] } else { at_commas(value) }
+    };
+    values.iter().flat_map(split).map(|value| value.parse()).collect()
+}
+
+/// A password or a signature may hold commas too, so only a plain start of a location ends a URL.
+fn at_commas(list: &str) -> Vec<String> {
+    let mut values = Vec::<String>::new();
+    for piece in list.split(',').map(str::trim) {
+        let is_a_start = ["http://", "https://", "file://", "/", "./", "../"]
+            .iter()
+            .any(|start| piece.starts_with(start));
+        match values.last_mut() {
+            Some(url) if url.contains("://") && !is_a_start => *url += &format!(",{piece}"),
+            _ => values.push(piece.to_owned()),
+        }
+    }
+    values
+}
+
+/// Paths are printed as they are, so a URL with its secrets must never be taken for one.
+pub fn path() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| {
+        if path.to_string_lossy().contains("://") {
+            Err("a path is needed here, not a URL")
+        } else {
+            Ok(path)
+        }
+    })
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -1,27 +1,49 @@
 //! The signals that end a run. This is all in the command that differs between systems.
 
-/// Listens from now on, and completes at Ctrl-C or at a request to terminate.
+use std::io;
+
+use tokio::sync::oneshot;
+
+/// Answers at the first Ctrl-C or request to terminate, so that the run can end in good order.
+///
+/// A second one, or one after the receiver is dropped, ends the process at once: it may be stuck
+/// writing to a full pipe.
+pub fn watch() -> oneshot::Receiver<()> {
+    let (notice, interruption) = oneshot::channel();
+    // If this fails, signals keep their usual effect, which is just as safe.
+    let _ = tokio::runtime::Builder::new_current_thread().enable_io().build().and_then(|runtime| {
+        let mut next_signal = runtime.block_on(async { listen() })?;
+        std::thread::Builder::new().spawn(move || {
+            runtime.block_on(next_signal());
+            if notice.send(()).is_ok() {
+                runtime.block_on(next_signal());
+            }
+            std::process::exit(crate::INTERRUPTED.into())
+        })
+    });
+    interruption
+}
+
 #[cfg(unix)]
-pub fn interruption() -> impl Future<Output = ()> {
+fn listen() -> io::Result<impl AsyncFnMut()> {
     use tokio::signal::unix::{SignalKind, signal};
 
     // With a handler, a limit on file sizes is an error from `write` and not a silent death.
-    drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw())));
-    let signals = (signal(SignalKind::interrupt()), signal(SignalKind::terminate()));
-    async move {
-        let (Ok(mut interrupt), Ok(mut terminate)) = signals else {
-            return std::future::pending().await;
-        };
+    drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move || {
         tokio::select! {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
         }
-    }
+    })
 }
 
-#[cfg(not(unix))]
-pub async fn interruption() {
-    if tokio::signal::ctrl_c().await.is_err() {
-        std::future::pending::<()>().await;
-    }
+#[cfg(windows)]
+fn listen() -> io::Result<impl AsyncFnMut()> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move || {
+        interrupt.recv().await;
+    })
 }

@@ -102,7 +102,17 @@ impl Kubesum {
             behind.extend(newer.map(|newest| format!("{pinned} is outdated: {newest} is out")));
         }
         let entries = compare(&lock, &mut sources).await?;
-        let report = Report { notes: behind.clone(), ..Report::of(entries) }.conclude("pin")?;
+        let mut notes = behind.clone();
+        for request in &lock.requests {
+            let table = sources.lookup(&request.resolved).await?;
+            let chosen =
+                table.iter().flat_map(|table| table.artifacts()).filter(|a| request.covers(a));
+            let unpinned = chosen.filter(|artifact| lock.get(artifact).is_none());
+            notes.extend(
+                unpinned.map(|artifact| format!("{artifact} is requested, but has no pin")),
+            );
+        }
+        let report = Report { notes, ..Report::of(entries) }.conclude("pin")?;
         if outdated == Outdated::Deny && !behind.is_empty() {
             return Err(Error::verification(list(behind))
                 .with_hint(

@@ -14,10 +14,11 @@ use crate::text::quote;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Platform(Arc<(String, String)>);
 
-const SYSTEMS: [&str; 3] = ["darwin", "linux", "windows"];
 const ARCHITECTURES: [&str; 7] = ["386", "amd64", "arm", "arm64", "ppc64le", "riscv64", "s390x"];
 
 impl Platform {
+    pub(crate) const SYSTEMS: [&str; 3] = ["darwin", "linux", "windows"];
+
     /// The platform that this program was built for.
     pub fn host() -> Self {
         let arch = match std::env::consts::ARCH {
@@ -46,7 +47,7 @@ impl Platform {
     }
 
     pub(crate) fn has_known_os(&self) -> bool {
-        SYSTEMS.contains(&self.os())
+        Self::SYSTEMS.contains(&self.os())
     }
 }
 

@@ -66,6 +66,15 @@ impl Series {
         self.major
     }
 
+    /// Sorts before every release of the series.
+    pub(crate) fn start(self) -> Version {
+        let pre = semver::Prerelease::new("0").expect("a valid pre-release");
+        Version(Arc::new(semver::Version {
+            pre,
+            ..semver::Version::new(self.major, self.minor, 0)
+        }))
+    }
+
     pub(crate) fn next(self) -> Self {
         Self { minor: self.minor.saturating_add(1), ..self }
     }

@@ -26,7 +26,10 @@ pub struct Partial {
 /// The outcome of asking for a partial file that other runs may want too.
 pub enum Claim {
     Ours(Partial),
+    /// Another run holds it.
     Busy,
+    /// The name changed hands meanwhile, so ask again.
+    Changed,
 }
 
 /// The hidden name, and whether the file stays under it when the partial is dropped.
@@ -54,15 +57,20 @@ impl Partial {
             }
             Err(_) => match open_existing(&path) {
                 Ok(file) => (file, false),
-                Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(Claim::Busy),
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(Claim::Changed),
                 Err(_) if is_planted(&path) && fs::remove_file(&path).is_ok() => {
-                    return Ok(Claim::Busy);
+                    return Ok(Claim::Changed);
                 }
                 Err(_) => return Self::unique(target).map(Claim::Ours),
             },
         };
+        let is_ours = is_new || os::is_ours(&file.metadata().cannot("read", &path)?);
         match file.try_lock() {
             Ok(()) => {}
+            // Another user could keep us waiting for ever.
+            Err(TryLockError::WouldBlock) if !is_ours => {
+                return Self::unique(target).map(Claim::Ours);
+            }
             Err(TryLockError::WouldBlock) => return Ok(Claim::Busy),
             Err(TryLockError::Error(_no_locks_here)) => {
                 let _ = fs::remove_file(&path);
@@ -71,12 +79,12 @@ impl Partial {
         }
         let found = file.metadata().cannot("read", &path)?;
         if !is_named(&file, &path) {
-            return Ok(Claim::Busy);
+            return Ok(Claim::Changed);
         }
-        if !is_new && !os::is_ours(&found) {
+        if !is_ours {
             // Its owner could write to it behind our back. Nobody holds it, so it can go.
             return match fs::remove_file(&path) {
-                Ok(()) => Ok(Claim::Busy),
+                Ok(()) => Ok(Claim::Changed),
                 Err(_) => Self::unique(target).map(Claim::Ours),
             };
         }

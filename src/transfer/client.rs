@@ -269,3 +269,10 @@ fn retry_after(response: &Response) -> Option<Duration> {
 pub(super) fn header_text(response: &Response, name: header::HeaderName) -> Option<&str> {
     response.headers().get(name)?.to_str().ok()
 }
+
+/// Whether the reply itself tells where its body ends.
+pub(super) fn is_framed(response: &Response) -> bool {
+    [header::CONTENT_LENGTH, header::TRANSFER_ENCODING]
+        .iter()
+        .any(|name| response.headers().contains_key(name))
+}

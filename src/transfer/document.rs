@@ -3,7 +3,7 @@
 use reqwest::StatusCode;
 use reqwest::header::{self, HeaderMap, HeaderValue};
 
-use super::client::{Cargo, header_text};
+use super::client::{Cargo, header_text, is_framed};
 use super::retry::Retry;
 use super::{Address, Client, Fault};
 use crate::text::MAX_SIZE;
@@ -11,6 +11,8 @@ use crate::text::MAX_SIZE;
 pub struct Document {
     pub body: Vec<u8>,
     pub etag: Option<String>,
+    /// Without a length or chunks, a dropped connection looks like the end.
+    pub is_surely_whole: bool,
 }
 
 impl Client {
@@ -47,11 +49,11 @@ impl Client {
         }
         Fault::check_size(response.content_length().unwrap_or(0), MAX_SIZE)?;
         let etag = header_text(&response, header::ETAG).map(str::to_owned);
-        let mut body = Vec::new();
+        let (mut body, is_surely_whole) = (Vec::new(), is_framed(&response));
         while let Some(chunk) = self.unless_stalled(response.chunk()).await? {
             body.extend_from_slice(&chunk);
             Fault::check_size(body.len() as u64, MAX_SIZE)?;
         }
-        Ok(Some(Document { body, etag }))
+        Ok(Some(Document { body, etag, is_surely_whole }))
     }
 }

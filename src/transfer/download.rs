@@ -59,8 +59,10 @@ pub struct Download {
     doubted_at: Option<u64>,
     support: Support,
     ranges: Ranges,
-    /// The most parts at once. It shrinks when the server turns some away.
+    /// The most parts at once. It shrinks when the server turns some away, and slowly grows back.
     width: usize,
+    /// Parts that went well since the width last changed.
+    good_parts: usize,
     range_length: Option<u64>,
     window: VecDeque<Part>,
     /// Whether the first part was answered with a range, if it was answered yet.
@@ -87,6 +89,7 @@ impl Download {
             support: Support::Unknown,
             ranges,
             width: if ranges == Ranges::Allowed { client.network.connections } else { 1 },
+            good_parts: 0,
             range_length: None,
             window: VecDeque::new(),
             ranged_reply: None,
@@ -179,6 +182,11 @@ impl Download {
     }
 
     fn part_ended(&mut self, framed: bool) {
+        self.good_parts += 1;
+        if self.good_parts >= 2 * self.width && self.ranges == Ranges::Allowed {
+            (self.width, self.good_parts) =
+                ((self.width + 1).min(self.target.client.network.connections), 0);
+        }
         if self.ranged_reply == Some(false) {
             let is_whole = framed || self.size == Some(self.offset);
             self.end = if is_whole { End::Certain } else { End::Doubtful };
@@ -193,7 +201,12 @@ impl Download {
         match ask {
             _ if self.size == Some(self.offset) => {}
             // The first part will ask for these bytes again, and its failures are the ones to count.
-            Ask::Ahead(_) if self.ranged_reply.is_none() => self.width = (self.width - 1).max(1),
+            Ask::Ahead(_) if self.ranged_reply.is_none() => {
+                (self.width, self.good_parts) = ((self.width - 1).max(1), 0);
+                if fault.names_a_wait() {
+                    self.retry.after(fault, &self.target.client, self.target.task.name()).await?;
+                }
+            }
             Ask::Ahead(_) => {}
             Ask::Next(_)
                 if fault.status() == Some(416) && self.size.is_none() && self.offset > 0 =>

@@ -52,6 +52,10 @@ impl Fault {
             || matches!(self.status(), Some(408 | 429 | 500..))
     }
 
+    pub(super) fn names_a_wait(&self) -> bool {
+        self.is_transient() && matches!(self, Self::Status { retry_after: Some(_), .. })
+    }
+
     pub fn is_not_found(&self) -> bool {
         matches!(self.status(), Some(404 | 410))
             || matches!(self, Self::File(cause) if cause.kind() == io::ErrorKind::NotFound)

@@ -63,12 +63,8 @@ impl FromStr for Address {
         };
         let url = Url::parse(text).map_err(|cause| unusable(&cause))?;
         // A `/`, `?` or `#` in a password ends the host early, and the rest would be printed.
-        let host_is_a_user = url.username().is_empty()
-            && url.port().is_some_and(|_| {
-                url.path().split('/').nth(1).is_some_and(|segment| segment.contains('@'))
-            });
-        if host_is_a_user {
-            return Err(unusable(&"write a `/` in a password as %2F"));
+        if url[url::Position::BeforePath..].contains('@') {
+            return Err(unusable(&"write `/` in a password as %2F, and `@` after the host as %40"));
         }
         Self::new(url).ok_or_else(|| unusable(&"only http and https are supported"))
     }
@@ -116,6 +112,10 @@ impl FromStr for Location {
             && let Ok(path) = path.to_file_path()
         {
             return Ok(Self::Path(path));
+        }
+        let first_step = text.split(['/', '\\']).next().unwrap_or_default();
+        if first_step.split_once('@').is_some_and(|(user, _)| user.contains(':')) {
+            return Err(Error::request("a location with a password must begin with https://"));
         }
         if text.contains("://") { text.parse().map(Self::Url) } else { Ok(Self::Path(text.into())) }
     }

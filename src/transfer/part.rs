@@ -12,7 +12,7 @@ use reqwest::{Response, StatusCode};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-use super::client::{Cargo, header_text};
+use super::client::{Cargo, header_text, is_framed};
 use super::content_range::ContentRange;
 use super::retry::Health;
 use super::{Address, Client, Fault};
@@ -133,8 +133,7 @@ impl Run {
         if claimed.is_some() && self.position < end {
             return Err(Fault::Connection("the reply ended before its range did".to_owned()));
         }
-        let chunked = response.headers().contains_key(header::TRANSFER_ENCODING);
-        Ok(Piece::End { framed: length.is_some() || chunked })
+        Ok(Piece::End { framed: is_framed(&response) })
     }
 
     /// The reply, and the range that it holds if that is not the whole file.

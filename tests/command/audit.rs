@@ -203,3 +203,37 @@ fn other_files_fail_only_against_a_lock() {
     let run = world.run("verify m --lock m/kubesum.lock --format json").exits(1);
     assert_eq!(run.failures(), ["unexpected README", "unexpected containerd.tar.gz"]);
 }
+
+#[test]
+fn a_sidecar_is_missed_even_with_the_sums_lists_gone() {
+    let damage = |world: &World| {
+        ["SHA256SUMS", "SHA512SUMS", "bin/linux/amd64/kubelet.sha256"]
+            .iter()
+            .for_each(|file| world.remove(&format!("{RELEASE}/{file}")))
+    };
+    is_found(damage, &["missing SHA256SUMS", "missing SHA512SUMS", "missing kubelet.sha256"]);
+}
+
+#[test]
+fn binaries_cannot_hide_behind_a_name() {
+    is_found(|world| world.write(&format!("{BIN}/._evil"), ""), &["unexpected ._evil"]);
+    let world = mirrored();
+    world.write("m/release/1.80.0/bin/linux/amd64/kubelet", "");
+    assert_eq!(
+        world.run_on_site("verify m --format json").exits(1).failures(),
+        ["unexpected kubelet"]
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn a_release_that_is_reached_by_a_link_is_audited_all_the_same() {
+    let world = mirrored();
+    world.link("current", RELEASE);
+    world.run_on_site("verify current").exits(0).hides("passed over");
+    std::fs::rename(world.path(RELEASE).join("bin"), world.path("elsewhere")).unwrap();
+    world.link(&format!("{RELEASE}/bin"), "elsewhere");
+    world.run_on_site("verify current").exits(1);
+    std::fs::rename(world.path(RELEASE), world.path("renamed")).unwrap();
+    world.run_on_site("verify renamed").exits(1);
+}

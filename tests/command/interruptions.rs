@@ -105,3 +105,15 @@ fn mirror_can_be_killed_at_any_moment() {
         "mirror 1.80 --remove 1.79 -o out --changelog site",
     );
 }
+
+#[test]
+fn a_signal_ends_a_run_that_is_stuck_on_a_full_pipe() {
+    let world = World::empty();
+    world.write("a", "");
+    world.write("SUMS", format!("{}  a\n", sha512(b"")).repeat(2000));
+    let mut child = world.command("verify --sums SUMS --format json").spawn().unwrap();
+    let mut stdout = child.stdout.take().unwrap();
+    std::io::Read::read_exact(&mut stdout, &mut [0]).unwrap();
+    kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+}

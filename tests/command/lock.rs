@@ -181,3 +181,21 @@ fn a_damaged_lock_is_refused_with_its_place_and_left_alone() {
         assert_eq!(world.text("kubesum.lock"), text);
     }
 }
+
+#[test]
+fn nothing_in_a_path_or_a_name_weakens_the_gate() {
+    let world = locked();
+    for folder in ["app/v1.4.2/vendor", "app/v1.4.3"] {
+        world.write(&format!("{folder}/v1.80.0/{CLIENT}"), world.published("v1.80.0", CLIENT));
+        let run = world.run(&format!("verify {folder} --lock kubesum.lock --format json")).exits(1);
+        assert_eq!(run.failures(), [format!("missing {NODE}")]);
+    }
+    world.write("dl/kubernetes-old.tar.gz", world.published("v1.80.0", CLIENT));
+    world.run("verify dl --lock kubesum.lock --kind client").exits(1).says("its published name");
+
+    let whole = world.text("kubesum.lock");
+    world.write("kubesum.lock", &whole[..whole.rfind("[[artifact]]").unwrap()]);
+    world
+        .run_on_site("lock --check")
+        .says(&format!("{NODE} of v1.80.0 is requested, but has no pin"));
+}

@@ -344,3 +344,29 @@ fn installers_can_use_a_mirror_that_was_moved_audited_and_served_by_nginx() {
     assert!(world.read("client/kubectl") == binary("v1.80.0", "linux-amd64", "kubectl"));
     world.run_on_site("verify client --kind client,node,server --platform linux/amd64").exits(0);
 }
+
+#[test]
+fn a_lock_is_mirrored_whole_and_is_not_taken_for_a_whole_release() {
+    let world = World::with(&["v1.80.0", "v1.80.1"]);
+    world.run_on_site("lock 1.80.0 --kind client --platform linux/amd64").exits(0);
+    world.run("mirror --lock kubesum.lock -o m").exits(0);
+    mirror(&world, "1.80.1").exits(0).hides(NODE);
+    world.run_on_site("lock 1.80.0 1.80.1").exits(0);
+    world.run("mirror --lock kubesum.lock -o m").exits(0);
+    world.run("verify m --lock kubesum.lock").exits(0);
+}
+
+#[test]
+fn it_warns_of_what_installers_would_trip_over() {
+    let world = World::with(&["v1.80.0", "v1.80.1"]);
+    mirror(&world, "1.80.0").exits(0).hides("warning");
+    world.write(&format!("{BIN}/crictl"), "");
+    mirror(&world, "1.80.1 --no-binaries -q")
+        .exits(0)
+        .says("crictl is from no verified tarball")
+        .says("v1.80.1, which has no binaries");
+
+    world.remove("m/release/stable.txt");
+    world.write("m/release/stable.txt/in the way", "");
+    assert_eq!(mirror(&world, "--format json").exits(3).json()["changed"], true);
+}

@@ -207,3 +207,30 @@ fn secrets_are_never_printed_or_stored() {
         .exits(0)
         .hides(SECRET);
 }
+
+#[test]
+fn a_url_that_is_mistyped_or_misplaced_keeps_its_secret() {
+    let (world, _) = World::with_one_file(10);
+    let url = format!("https://bob:{SECRET}@origin.test/k?signature={SECRET}");
+    for arguments in [
+        format!("list --lock {url}"),
+        format!("verify --sums {url}"),
+        format!("verify {url}"),
+        format!("{FETCH} --from https://{SECRET}/more@origin.test/k"),
+        format!("{FETCH} --from https://bob:12/{SECRET}/4@origin.test/k"),
+        format!("{FETCH} --from bob:{SECRET}@origin.test/k"),
+    ] {
+        world.run(&format!("{arguments} --offline")).exits(2).hides(SECRET);
+    }
+    let with_commas = format!(
+        "{}?protocols=https,http&signature={SECRET}",
+        world.server.url.replace("://", "://bob:a,b@")
+    );
+    world
+        .command(&format!("{FETCH} -v"))
+        .env("KUBESUM_FROM", format!("empty,{with_commas},./other"))
+        .finish()
+        .exits(0)
+        .hides(SECRET);
+    assert!(world.server.requests()[0].target.ends_with(&format!("https,http&signature={SECRET}")));
+}

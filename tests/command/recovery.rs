@@ -326,3 +326,23 @@ fn runs_on_one_destination_share_one_download() {
     assert_eq!((world.server.requests().len(), world.files("out")), (1, vec![CLIENT.to_owned()]));
     assert!(world.read(&format!("out/{CLIENT}")) == right);
 }
+
+#[test]
+fn retry_after_is_honoured_for_ranges_too() {
+    let (_, run) = arrives(LARGE, "", |request, file| match request.nth {
+        1 => Reply::status(429).with("Retry-After", "1"),
+        _ => Reply::to(request, file),
+    });
+    run.says("trying again in 1.0 s");
+}
+
+#[test]
+fn a_page_in_place_of_a_404_does_not_hide_the_short_layout() {
+    arrives(SMALL, "--from $SITE", |request, file| {
+        if request.path.starts_with("/release") {
+            Reply::whole("<html>Not here")
+        } else {
+            Reply::to(request, file)
+        }
+    });
+}

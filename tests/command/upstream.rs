@@ -139,3 +139,25 @@ fn the_cache_is_private_and_a_shared_one_is_refused() {
         .says("other users can write");
     world.command("cache dir").env_remove("HOME").finish().exits(2).says("no home folder");
 }
+
+#[test]
+fn a_changelog_that_may_be_cut_short_is_not_cached() {
+    let world = world();
+    world.server.behave(|_, reply| reply.framed(Framing::Close));
+    world
+        .command("list 1.80.0 --refresh --cache-dir cache")
+        .env("KUBESUM_OFFLINE", "0")
+        .finish()
+        .exits(0);
+    assert_eq!(world.files("cache"), [""; 0]);
+}
+
+#[test]
+fn a_served_folder_with_gaps_works_offline_once_it_was_read() {
+    let world = World::with(&["v1.30.0"]);
+    world.run("list stable --changelog $SITE/ --offline").exits(3);
+    let online = world.run("list stable --changelog $SITE/").exits(0).stdout;
+    assert_eq!(world.run("list stable --changelog $SITE/ --offline").exits(0).stdout, online);
+    world.publish("v1.31.0");
+    world.run("list stable --changelog $SITE/").exits(0).says("v1.31.0");
+}

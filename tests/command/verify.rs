@@ -145,3 +145,13 @@ fn many_files_need_few_descriptors() {
     let run = world.shell("ulimit -n 256; kubesum verify dl --changelog site").finish().exits(0);
     assert_eq!(run.stdout.matches("verified").count(), 700);
 }
+
+#[test]
+fn a_list_of_all_that_is_published_may_lie_beside_one_download() {
+    let world = world();
+    world.run_on_site("fetch 1.80.0 --platform linux/amd64 -o v1.80.0").exits(0);
+    world.write("v1.80.0/SHA512SUMS", world.run_on_site("list 1.80.0 --format sums").stdout);
+    world.run_on_site("verify v1.80.0").exits(0);
+    world.write("v1.80.0/SHA512SUMS", world.run_on_site("list 1.80.1 --format sums").stdout);
+    world.run_on_site("verify v1.80.0").exits(1);
+}

@@ -63,6 +63,8 @@ struct Parser<'a> {
     place: Place,
     /// The releases in the table of contents, if there is one.
     contents: HashSet<Version>,
+    /// At the top, or where a joined file has its own contents.
+    is_in_contents: bool,
     /// Headings that stand further right than the first are inside list items.
     margin: usize,
     is_in_fence: bool,
@@ -82,6 +84,7 @@ impl<'a> Parser<'a> {
             catalog: Catalog::default(),
             place: Place::BeforeAnyRelease,
             contents: HashSet::new(),
+            is_in_contents: true,
             margin: usize::MAX,
             is_in_fence: false,
         }
@@ -98,6 +101,7 @@ impl<'a> Parser<'a> {
                 _ if word.text.starts_with("```") && word.text.matches("```").count() % 2 == 1 => {
                     self.is_in_fence = !self.is_in_fence;
                 }
+                _ if word.text == "GENERATED_TOC" => self.is_in_contents = true,
                 _ if word.text.starts_with("[v") => self.contents_entry(&word),
                 _ => {}
             }
@@ -121,11 +125,12 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// An entry reads `[v1.36.1](#v1361)`. Only a file's own contents count, or a joined file's.
+    /// An entry reads `[v1.36.1](#v1361)`. Once a series has begun, nothing adds to its contents.
     fn contents_entry(&mut self, word: &Word<'_>) {
         let tag = word.text[1..].split_once("](#").map(|(tag, _)| tag);
         if let Some(version) = tag.and_then(Version::from_tag)
-            && self.release().is_none_or(|current| current.series() != version.series())
+            && self.is_in_contents
+            && self.catalog.versions_in(version.series()).next().is_none()
         {
             self.contents.insert(version);
         }
@@ -145,12 +150,12 @@ impl<'a> Parser<'a> {
         self.place = Place::Introduction(version);
     }
 
-    /// Each sign alone occurs in honest files: joined, edited, or with a fence left open.
+    /// Each sign alone occurs in honest files: joined, with stale contents, or with a fence left open.
     fn is_quotation(&self, version: &Version) -> bool {
         let Some(current) = self.release() else { return false };
         let is_listed = self.contents.contains(version);
-        let is_out_of_order =
-            version >= current && !(is_listed && version.series() != current.series());
+        let begins_joined_file = is_listed && version.series() != current.series();
+        let is_out_of_order = version >= current && !begins_joined_file;
         let is_unlisted = !self.contents.is_empty() && !is_listed;
         let signs = [is_out_of_order, is_unlisted, self.is_in_fence];
         signs.into_iter().filter(|&sign| sign).count() >= 2
@@ -158,7 +163,7 @@ impl<'a> Parser<'a> {
 
     fn enter(&mut self, heading: &Word<'_>, version: &Version) {
         self.margin = self.margin.min(heading.column);
-        self.is_in_fence = false;
+        (self.is_in_fence, self.is_in_contents) = (false, false);
         self.catalog.table_mut(version);
     }
 
@@ -183,7 +188,8 @@ impl<'a> Parser<'a> {
             if let Some(current) = self.release().cloned() {
                 self.place = Place::Notes(current);
             }
-            let rule = "a Downloads heading is ignored, as it does not begin a release";
+            let rule =
+                "a Downloads heading is ignored, as it seems to be part of the release notes";
             return self.catalog.warn(None, || format!("{origin}: {rule}"));
         };
 

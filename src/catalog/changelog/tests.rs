@@ -108,6 +108,14 @@ fn notes_never_supply_or_replace_a_digest() {
     let unlisted = release("v1.50.2", &row("v1.50.2", NAME, "e"), "");
     assert_eq!(contents(page(&format!("- [v1.50.2](#v1502)\n{unlisted}"))), expected);
 
+    let notes = format!("GENERATED_TOC\n# v1.49.0\n[v1.50.2](#v1502)\n{unlisted}");
+    assert!(!contents(page(&notes)).concat().contains("eeee"));
+    let next_series = release("v1.51.0", &row("v1.51.0", NAME, "e"), "");
+    assert_eq!(contents(page(&format!("- [v1.51.0](#v1510)\n{next_series}"))), expected);
+    let joined =
+        page("") + "<!-- BEGIN MUNGE: GENERATED_TOC -->\n- [v1.51.0](#v1510)\n" + &next_series;
+    assert_eq!(contents(joined).len(), 3);
+
     // This one cannot be told from the real section, so the release is refused.
     let twin =
         contents(page(&release("v1.50.0", &row("v1.50.0", "kubernetes-evil.tar.gz", "e"), "")));

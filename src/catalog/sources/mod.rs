@@ -8,7 +8,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::built_in::BuiltIn;
-use super::{Artifact, Cache, Table};
+use super::lock::Request;
+use super::{Artifact, Cache, Filter, Table};
 use crate::error::{Error, Result};
 use crate::hash::{Algorithm, Digest, Fingerprint};
 use crate::progress::Level;
@@ -82,6 +83,12 @@ impl Sources {
     /// The SHA-256 of the lock file, if that is the source and it has been read.
     pub fn lock_sha256(&self) -> Option<Digest> {
         self.shelf.catalogs().find_map(|catalog| catalog.sha256)
+    }
+
+    /// What the lock file, if that is the source, says was asked for of this release.
+    pub fn requested(&self, release: &Version) -> Vec<Filter> {
+        let requests = self.shelf.catalogs().flat_map(|catalog| &catalog.requests);
+        requests.filter(|request| request.resolved == *release).map(Request::filter).collect()
     }
 
     pub async fn resolve(&mut self, selector: &Selector) -> Result<Arc<Table>> {
@@ -185,13 +192,17 @@ impl Sources {
     }
 
     fn known_newest_final(&self, series: Series) -> Option<Version> {
-        self.known().into_iter().rfind(|v| v.series() == series && v.is_final()).cloned()
+        self.known_in(series).filter(|version| version.is_final()).max().cloned()
+    }
+
+    fn known_in(&self, series: Series) -> impl Iterator<Item = &Version> {
+        self.shelf.catalogs().flat_map(move |catalog| catalog.versions_in(series))
     }
 
     async fn newest_series(&mut self, with_final: bool) -> Result<Option<Series>> {
         for series in self.shelf.all_series(Need::Current).await? {
             let has_final = self.newest_final(series).await?.is_some();
-            if has_final || (!with_final && self.known().iter().any(|v| v.series() == series)) {
+            if has_final || (!with_final && self.known_in(series).next().is_some()) {
                 return Ok(Some(series));
             }
         }

@@ -57,6 +57,10 @@ pub(super) async fn load(
         None => None,
     };
     let copy = match cached {
+        // An empty copy records a 404. Only `--offline` believes it.
+        Some((_, document, _)) if document.body.is_empty() && client.network.offline => {
+            return Ok(Answer::NotFound);
+        }
         Some((catalog, ..)) if need.is_met_by_old(&catalog) => return Ok(Answer::Old(catalog)),
         Some((catalog, _, age)) if client.network.offline => {
             let text = format!("offline: using a copy of {address} that is {} old", rough(age));
@@ -73,7 +77,16 @@ pub(super) async fn load(
     let document =
         match client.document(address, etag).await {
             Ok(document) => document.or(copy).expect("only a copy's ETag can be confirmed"),
-            Err(fault) if fault.is_not_found() => return Ok(Answer::NotFound),
+            Err(fault) if fault.is_not_found() => {
+                if let Some(cache) = cache.filter(|_| copy.is_none() && !refresh).cloned() {
+                    let (address, nothing) = (
+                        address.clone(),
+                        Document { body: Vec::new(), etag: None, is_surely_whole: true },
+                    );
+                    blocking(move || cache.save_changelog(&address, &nothing)).await?;
+                }
+                return Ok(Answer::NotFound);
+            }
             Err(Fault::TooLarge(_)) => return Err(crate::text::too_large(address)),
             Err(fault @ Fault::Tls(_)) => return Err(fault.into_error(address)),
             Err(fault) => return Err(fault.into_error(address).with_hint(
@@ -96,7 +109,8 @@ async fn read_cached(
 ) -> Result<Option<(Catalog, Document, Duration)>> {
     blocking(move || {
         Ok(cache.changelog(&address)?.and_then(|(document, age)| {
-            Some((changelog::parse(&document.body, &address.to_string()).ok()?, document, age))
+            let parsed = changelog::parse(&document.body, &address.to_string()).ok();
+            Some((parsed.or(document.body.is_empty().then(Catalog::default))?, document, age))
         }))
     })
     .await

@@ -13,7 +13,7 @@ use crate::hash::{Algorithm, Fingerprint};
 use crate::ops::tarball::largest_first;
 use crate::ops::unpack::{Purpose, State, Targets, may_hold_more};
 use crate::ops::{Run, layout};
-use crate::progress::Task;
+use crate::progress::{Level, Task};
 use crate::release::{ArtifactName, Kind, Platform, Version};
 use crate::report::{Action, Entry, Report};
 use crate::store::{self, Sweep};
@@ -84,7 +84,14 @@ impl Run<'_> {
         placed.extend(rest.await.into_iter().flatten());
 
         let owned = root.to_owned();
-        blocking(move || summarise(&owned, placed)).await
+        let (report, complete, warnings) = blocking(move || {
+            let (report, complete) = summarise(&owned, placed);
+            let warnings = warnings(&owned, &report, &complete);
+            (report, complete, warnings)
+        })
+        .await;
+        warnings.iter().for_each(|warning| self.progress.say(Level::Warning, warning));
+        (report, complete)
     }
 
     async fn place_tarball(
@@ -266,6 +273,30 @@ fn summarise(root: &Path, mut placed: Vec<Placed>) -> (Report, BTreeSet<Version>
         Report::of(placed.into_iter().map(|file| file.entry).chain(failures).collect());
     report.changed |= touched;
     (report, complete)
+}
+
+/// What an installer would trip over, although the run has done all that it was asked to.
+fn warnings(root: &Path, report: &Report, complete: &BTreeSet<Version>) -> Vec<String> {
+    let placed: BTreeSet<_> =
+        report.entries.iter().filter_map(|entry| entry.path.clone()).collect();
+    let bin = |release| layout::release_folder(root, release).join(layout::BIN);
+    let walk = |release| walkdir::WalkDir::new(bin(release)).follow_root_links(false);
+    let files =
+        complete.iter().flat_map(walk).flatten().filter(|entry| !entry.file_type().is_dir());
+    let strays = files
+        .map(walkdir::DirEntry::into_path)
+        .filter(|path| !placed.contains(&layout::subject_of(path).unwrap_or_else(|| path.clone())));
+    let mut warnings: Vec<_> =
+        strays.map(|path| format!("{} is from no verified tarball", path.display())).collect();
+    if let Some(newest) = complete.iter().rfind(|release| release.is_final())
+        && !bin(newest).exists()
+        && complete.iter().any(|release| bin(release).exists())
+    {
+        warnings.push(format!(
+            "the markers name {newest}, which has no binaries until a run without --no-binaries"
+        ));
+    }
+    warnings
 }
 
 fn write_sums(folder: &Path, files: &[Placed]) -> Result<bool> {

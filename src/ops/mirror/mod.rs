@@ -62,25 +62,10 @@ impl Kubesum {
         report.changed |= lock_changed;
         report.notes.append(&mut plan.notes);
 
-        let may_remove = !report.entries.iter().any(Entry::is_failure);
-        let (owned, leaving) = (root.to_owned(), plan.leaving.clone());
-        let moved =
-            blocking(move || markers::point(&owned, complete, &leaving, may_remove)).await?;
-        report.changed |= !moved.is_empty();
-        report.notes.extend(moved);
-
-        if may_remove {
-            for release in &plan.leaving {
-                let removed = run.remove(root, release, &plan.leaving_pins, false).await?;
-                report.changed |= !removed.is_empty();
-                report.entries.extend(removed);
-            }
-            report.changed |= lock_file.write(&plan.lock).await?;
-        } else if !plan.leaving.is_empty() {
-            report.notes.push("nothing was removed, because the rest of the run failed".to_owned());
+        // The files are placed by now, so a failure from here on must not lose their report.
+        if let Err(error) = run.finish(root, &plan, complete, &lock_file, &mut report).await {
+            report.entries.push(Entry::at(root).with_error(&error));
         }
-        let bytes = blocking(move || std::fs::read(&lock_path).cannot("read", &lock_path)).await?;
-        report.lock_sha256 = Some(Hasher::digest(Algorithm::Sha256, &bytes));
         if !report.changed {
             report.notes.push("nothing changed".to_owned());
         }
@@ -109,6 +94,38 @@ impl Plan {
 }
 
 impl Run<'_> {
+    /// Moves the markers, and removes what is to leave.
+    async fn finish(
+        &self,
+        root: &Path,
+        plan: &Plan,
+        complete: BTreeSet<Version>,
+        lock_file: &lock::LockFile,
+        report: &mut Report,
+    ) -> Result<()> {
+        let may_remove = !report.entries.iter().any(Entry::is_failure);
+        let (owned, leaving) = (root.to_owned(), plan.leaving.clone());
+        let moved =
+            blocking(move || markers::point(&owned, complete, &leaving, may_remove)).await?;
+        report.changed |= !moved.is_empty();
+        report.notes.extend(moved);
+
+        if may_remove {
+            for release in &plan.leaving {
+                let removed = self.remove(root, release, &plan.leaving_pins, false).await?;
+                report.changed |= !removed.is_empty();
+                report.entries.extend(removed);
+            }
+            report.changed |= lock_file.write(&plan.lock).await?;
+        } else if !plan.leaving.is_empty() {
+            report.notes.push("nothing was removed, because the rest of the run failed".to_owned());
+        }
+        let path = root.join(FILE_NAME);
+        let bytes = blocking(move || std::fs::read(&path).cannot("read", &path)).await?;
+        report.lock_sha256 = Some(Hasher::digest(Algorithm::Sha256, &bytes));
+        Ok(())
+    }
+
     async fn dry_run(&self, root: &Path, plan: Plan) -> Result<Report> {
         let artifacts: Vec<Artifact> = plan.lock.artifacts().cloned().collect();
         self.plan(&artifacts);

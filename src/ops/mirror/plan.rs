@@ -83,8 +83,19 @@ pub(super) async fn plan(
     }
     let habits: BTreeSet<_> =
         lock.requests.iter().chain(&leaving_pins.requests).map(Request::filter).collect();
+    // `--lock` with no release asks for all that is pinned.
+    let habits =
+        if sources.is_lock() && options.releases.is_empty() { BTreeSet::new() } else { habits };
     for table in &wanted {
         for (filter, artifacts) in choose(table, &options.filter, &habits)? {
+            // All of a lock file is not all of a release, and must not become the mirror's habit.
+            // Taking over its requests gives the copy of a mirror the same lock.
+            for asked in sources.requested(&table.version).into_iter().filter(|_| filter.is_open())
+            {
+                let covered = artifacts.iter().filter(|a| asked.allows(&a.name)).cloned().collect();
+                add(&mut lock, &table.version, &asked, covered);
+            }
+            let filter = if sources.is_lock() { describing(&artifacts) } else { filter };
             add(&mut lock, &table.version, &filter, artifacts);
         }
     }
@@ -131,14 +142,17 @@ async fn vouched_for(own: Lock, sources: &mut Sources) -> Result<Lock> {
 /// Tarballs that are there without a pin, as after the lock was deleted, stay part of the mirror.
 fn adopt(lock: &mut Lock, table: &Table, names: &[ArtifactName]) {
     let found: Vec<_> = names.iter().filter_map(|name| table.get(name)).cloned().collect();
-    let kinds = found.iter().map(|artifact| artifact.name.kind()).collect::<Option<_>>();
-    let platforms: BTreeSet<_> =
-        found.iter().filter_map(|artifact| artifact.name.platform()).collect();
-    let filter = Filter {
+    add(lock, &table.version, &describing(&found), found);
+}
+
+/// The narrowest filter that lets all of `artifacts` pass.
+fn describing(artifacts: &[Artifact]) -> Filter {
+    let kinds = artifacts.iter().map(|artifact| artifact.name.kind()).collect::<Option<_>>();
+    let platforms: BTreeSet<_> = artifacts.iter().filter_map(|a| a.name.platform()).collect();
+    Filter {
         kinds: kinds.map(Choice::Only),
         platforms: (!platforms.is_empty()).then_some(Choice::Only(platforms)),
-    };
-    add(lock, &table.version, &filter, found);
+    }
 }
 
 /// What was named must match. What is only the mirror's habit need not, in every release.

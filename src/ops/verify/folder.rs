@@ -36,8 +36,10 @@ impl Run<'_> {
                 let objection = if folder.is_chosen && !scope.filter.allows(&artifact.name) {
                     Some(format!("it is {artifact}, which --kind and --platform do not choose"))
                 } else {
-                    (folder.is_mirrored() && is_renamed)
-                        .then(|| "no installer asks for that name".to_owned())
+                    let is_strict =
+                        !folder.is_chosen && (folder.is_mirrored() || scope.lock.is_some());
+                    (is_strict && is_renamed)
+                        .then(|| "here it must have its published name".to_owned())
                 };
                 if let Some(objection) = objection {
                     tarball.entry =

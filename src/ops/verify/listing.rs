@@ -175,7 +175,9 @@ impl Listing<'_> {
                 Some(known) if known.contradicts(&line.digest) => wrong.push(line.path),
                 Some(_) => {}
                 None if self.folder.has(&file) => wrong.push(line.path),
-                None => drop(self.absent.insert(file.clone())),
+                None if self.is_mirrored => drop(self.absent.insert(file.clone())),
+                // A list of all that is published may lie beside a few downloads.
+                None => {}
             }
             listed.insert(file);
         }
@@ -223,6 +225,17 @@ impl Listing<'_> {
                         .entries
                         .push(unexpected(path.clone(), "the file that it speaks for is not there"));
                 }
+            } else if layout::platform_of(&self.folder.path).is_some()
+                && self
+                    .folder
+                    .path
+                    .ancestors()
+                    .nth(4)
+                    .is_some_and(|top| top.ends_with(layout::RELEASES))
+            {
+                self.findings
+                    .entries
+                    .push(unexpected(path.clone(), "its folder is named after no release"));
             } else {
                 self.findings.others.push(path.clone());
             }

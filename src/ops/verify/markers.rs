@@ -26,7 +26,7 @@ pub(super) fn check(folders: Vec<(Findings, Folder)>) -> Findings {
         let (Some(release), Some(parent)) = (&folder.named, folder.path.parent()) else { continue };
         let group = groups.entry(parent).or_default();
         group.is_mirror |= folder.is_mirrored()
-            && (!folder.pins.is_empty() || folder.is_marked || is_releases(parent));
+            && (!folder.pins.is_empty() || folder.is_marked || folder.is_in_releases);
         if !findings.entries.is_empty() {
             group.present.insert(release.clone());
             group
@@ -60,11 +60,6 @@ pub(super) fn check(folders: Vec<(Findings, Folder)>) -> Findings {
     }
     all.entries.extend(on_markers);
     all
-}
-
-fn is_releases(folder: &Path) -> bool {
-    folder.ends_with(layout::RELEASES)
-        || folder.canonicalize().is_ok_and(|whole| whole.ends_with(layout::RELEASES))
 }
 
 /// A marker may name a damaged release, which is reported by itself, but none that is outdone.

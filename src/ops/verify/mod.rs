@@ -68,9 +68,13 @@ impl Kubesum {
         let mut findings = blocking(move || markers::check(checked)).await;
         entries.append(&mut findings.entries);
         entries.append(&mut survey.entries);
-        entries.extend(run.absentees(&entries, &survey, scope).await?);
-
         let mut notes = Vec::new();
+        match run.absentees(&entries, &survey, scope).await {
+            Ok(absentees) => entries.extend(absentees),
+            // What was found wrong matters more than a choice that matches nothing.
+            Err(error) if entries.iter().any(Entry::is_failure) => notes.push(error.to_string()),
+            Err(error) => return Err(error),
+        }
         if findings.small_files > 0 {
             notes.push(format!(
                 "{} sidecars, sums lists and markers are right",
@@ -130,15 +134,14 @@ impl Run<'_> {
     ) -> Result<Vec<Entry>> {
         let Some((root, _)) = survey.roots.first() else { return Ok(Vec::new()) };
         let mut sources = self.sources.lock().await;
+        let found: BTreeSet<_> = entries.iter().filter_map(|entry| entry.release.clone()).collect();
         let named: Option<BTreeSet<_>> =
-            survey.roots.iter().map(|(_, release)| release.clone()).collect();
+            survey.roots.iter().map(|(_, name)| name.clone()).collect();
         let releases = match (&scope.release, named) {
             (Some(release), _) => BTreeSet::from([release.clone()]),
-            (None, Some(named)) => named,
-            (None, None) if scope.lock.is_some() => {
-                sources.versions(&[], true).await?.into_iter().collect()
-            }
-            (None, None) => entries.iter().filter_map(|entry| entry.release.clone()).collect(),
+            (None, Some(named)) if found.is_subset(&named) => named,
+            _ if scope.lock.is_some() => sources.versions(&[], true).await?.into_iter().collect(),
+            _ => found,
         };
         let has_any = |release| entries.iter().any(|entry| entry.release.as_ref() == Some(release));
         if scope.lock.is_none() && scope.filter.is_open() {

@@ -13,7 +13,7 @@ use crate::catalog::Artifact;
 use crate::catalog::lock::{FILE_NAME, Lock};
 use crate::error::Error;
 use crate::ops::layout::{self, BIN, RELEASES};
-use crate::release::Version;
+use crate::release::{Platform, Version};
 use crate::report::{Entry, Status};
 use crate::store::folder_of;
 
@@ -23,7 +23,7 @@ pub(super) struct Survey {
     pub binaries: Vec<Binary>,
     /// What failed already.
     pub entries: Vec<Entry>,
-    /// The folders that the user named, each with the release that its path tells.
+    /// The folders that the user named, each with the release that it is named after.
     pub roots: Vec<(PathBuf, Option<Version>)>,
     pub clutter: Vec<PathBuf>,
     /// The lock that is the source, and mirrors' own.
@@ -48,6 +48,8 @@ pub(super) struct Folder {
     pub is_chosen: bool,
     /// Markers lie beside it.
     pub is_marked: bool,
+    /// It lies directly in a folder named `release`.
+    pub is_in_releases: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -128,9 +130,14 @@ impl Survey {
             let is_sibling =
                 (has_own_folder || scope.lock.is_some()) && by_path != release_in(&whole);
             folder.release = if is_sibling { by_path } else { scope.release.clone().or(by_path) };
-            folder.is_marked = folder.path.parent().is_some_and(|parent| marked.contains(parent));
+            folder.is_marked = if folder.path == root {
+                folder.named.is_some() && whole.with_file_name("stable.txt").is_file()
+            } else {
+                marked.contains(folder_of(&folder.path))
+            };
+            folder.is_in_releases = is_releases(folder_of(&spelled(&folder.path)));
         }
-        self.roots.push((root.to_owned(), release_in(&whole)));
+        self.roots.push((root.to_owned(), Version::of_folder(&whole)));
         self.folders.extend(folders.into_values());
     }
 
@@ -187,7 +194,6 @@ impl Survey {
         whole: &Path,
         scope: &Scope,
     ) {
-        let is_releases = |path: &Path| path.file_name() == Some(RELEASES.as_ref());
         // Each lock, with the folder that holds its releases or is one of them.
         let mut mirrors = BTreeMap::new();
         for (path, folder) in folders.iter() {
@@ -252,9 +258,9 @@ fn gather_bin(folders: &mut BTreeMap<PathBuf, Folder>) {
         let Some(folder) = folders.get(&path) else { continue };
         let (bin, is_named) = (path.join(BIN), folder.named.is_some());
         let inside = below(folders, &bin);
-        // A folder of downloads may have a `bin` of its own, but hardly a `bin/linux/amd64`.
+        // A folder of downloads may have a `bin` of its own, but hardly a `bin/linux`.
         let is_renamed = folder.files.keys().any(|file| super::tarball::is_candidate(file))
-            && inside.iter().filter_map(|path| layout::platform_of(path)).any(|p| p.has_known_os());
+            && Platform::SYSTEMS.iter().any(|os| bin.join(os).is_dir());
         if is_named || is_renamed {
             let files: Vec<_> = inside
                 .iter()
@@ -271,7 +277,15 @@ fn gather_bin(folders: &mut BTreeMap<PathBuf, Folder>) {
 fn is_clutter(entry: &walkdir::DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy().to_ascii_lowercase();
     if entry.file_type().is_file() {
-        return name.starts_with("._")
+        // Under `bin`, a `._` file must belong to another.
+        let is_in_bin = layout::platform_of(folder_of(entry.path())).is_some();
+        let has_owner = || {
+            entry
+                .file_name()
+                .to_str()
+                .is_some_and(|name| entry.path().with_file_name(&name[2..]).exists())
+        };
+        return (name.starts_with("._") && (!is_in_bin || has_owner()))
             || [".ds_store", "thumbs.db", "desktop.ini", ".directory"].contains(&&*name);
     }
     let at_the_top = [
@@ -289,11 +303,18 @@ fn is_clutter(entry: &walkdir::DirEntry) -> bool {
         && (at_the_top.contains(&&*name) || name.starts_with(".trash-"))
 }
 
-/// The whole path, so that `.` inside a release's folder tells the release too.
+/// The whole path, so that `.` or a link tells which part of a mirror it is.
 fn spelled_out(path: &Path) -> PathBuf {
+    let is_telling = |path: &PathBuf| Version::of_folder(path).is_some() || is_releases(path);
     let climbs = path.components().any(|step| step == Component::ParentDir);
-    let whole = if climbs { path.canonicalize() } else { std::path::absolute(path) };
-    whole.unwrap_or_else(|_| path.to_owned())
+    let typed = std::path::absolute(path).ok().filter(|_| !climbs);
+    let both = [typed, path.canonicalize().ok()];
+    let mut both = both.into_iter().flatten();
+    both.clone().find(is_telling).or_else(|| both.next()).unwrap_or_else(|| path.to_owned())
+}
+
+fn is_releases(folder: &Path) -> bool {
+    folder.ends_with(RELEASES)
 }
 
 fn release_in(folder: &Path) -> Option<Version> {
