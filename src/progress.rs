@@ -33,6 +33,7 @@ pub struct Task {
     planned: u64,
     size: AtomicU64,
     position: AtomicU64,
+    resumed_at: AtomicU64,
 }
 
 impl Task {
@@ -56,6 +57,16 @@ impl Task {
         self.position.load(Relaxed)
     }
 
+    /// The part of the position that was there before the current download began.
+    pub fn resumed_at(&self) -> u64 {
+        self.resumed_at.load(Relaxed)
+    }
+
+    pub(crate) fn resume_at(&self, position: u64) {
+        self.resumed_at.store(position, Relaxed);
+        self.set_position(position);
+    }
+
     pub(crate) fn set_size(&self, size: u64) {
         self.size.store(size, Relaxed);
     }
@@ -70,7 +81,13 @@ impl Task {
 
     /// A task that no reporter hears of.
     pub(crate) fn unreported(name: String, planned: u64) -> Arc<Self> {
-        Arc::new(Self { name, planned, size: planned.into(), position: 0.into() })
+        Arc::new(Self {
+            name,
+            planned,
+            size: planned.into(),
+            position: 0.into(),
+            resumed_at: 0.into(),
+        })
     }
 }
 

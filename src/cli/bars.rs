@@ -3,15 +3,17 @@
 //! One thread looks at the tasks a few times a second, so that drawing costs the same for 3 files
 //! and for 30,000.
 
-use std::io::{IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use console::Term;
 use indicatif::{HumanBytes, MultiProgress, ProgressBar, ProgressStyle};
 use kubesum::Task;
 
+use crate::signals::Interruption;
 use crate::terminal::printable;
 
 const REDRAW: Duration = Duration::from_millis(100);
@@ -25,6 +27,7 @@ pub struct Tally {
     /// What was planned for the files that have not started.
     waiting_bytes: u64,
     finished_bytes: u64,
+    finished_resumed_bytes: u64,
     active: Vec<Arc<Task>>,
 }
 
@@ -44,6 +47,7 @@ impl Tally {
             self.active.remove(index);
             self.finished_files += 1;
             self.finished_bytes += task.position();
+            self.finished_resumed_bytes += task.resumed_at();
         }
     }
 
@@ -59,22 +63,26 @@ impl Tally {
 pub struct Bars {
     tally: Arc<Mutex<Tally>>,
     screen: MultiProgress,
-    thread: Mutex<Option<(mpsc::Sender<()>, JoinHandle<()>)>>,
+    thread: Mutex<Option<(mpsc::Sender<Option<Interruption>>, JoinHandle<()>)>>,
 }
 
 impl Bars {
     pub fn start() -> Self {
         let (tally, screen) = (Arc::<Mutex<Tally>>::default(), MultiProgress::new());
         let (stop, stopped) = mpsc::channel();
-        let is_terminal = std::io::stderr().is_terminal() && !screen.is_hidden();
+        let is_terminal = io::stderr().is_terminal() && !screen.is_hidden();
         let (shared, mut drawing) = (tally.clone(), Drawing::new(screen.clone()));
         let thread = std::thread::spawn(move || {
             let pause = if is_terminal { REDRAW } else { LOG_EVERY };
-            while stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+            let ending = loop {
+                match stopped.recv_timeout(pause) {
+                    Err(RecvTimeoutError::Timeout) => {}
+                    ending => break ending.ok().flatten(),
+                }
                 let tally = lock(&shared).clone();
                 if is_terminal { drawing.draw(&tally) } else { log(&tally) }
-            }
-            drawing.clear();
+            };
+            drawing.clear(ending);
         });
         Self { tally, screen, thread: Mutex::new(Some((stop, thread))) }
     }
@@ -88,9 +96,9 @@ impl Bars {
         self.screen.suspend(write);
     }
 
-    pub fn stop(&self) {
+    pub fn stop(&self, cause: Option<Interruption>) {
         if let Some((stop, thread)) = lock(&self.thread).take() {
-            drop(stop);
+            let _ = stop.send(cause);
             let _ = thread.join();
         }
     }
@@ -103,22 +111,23 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 fn log(tally: &Tally) {
     let ((done, all), Tally { files, finished_files, .. }) = (tally.bytes(), tally);
     let (done, all) = (HumanBytes(done), HumanBytes(all));
-    let _ = writeln!(std::io::stderr(), "{finished_files} of {files} files, {done} of about {all}");
+    let _ = writeln!(io::stderr(), "{finished_files} of {files} files, {done} of about {all}");
 }
 
 struct Drawing {
     screen: MultiProgress,
     total: Option<ProgressBar>,
+    resumed_bytes: u64,
     files: Vec<(Arc<Task>, ProgressBar)>,
 }
 
 impl Drawing {
     fn new(screen: MultiProgress) -> Self {
-        Self { screen, total: None, files: Vec::new() }
+        Self { screen, total: None, resumed_bytes: 0, files: Vec::new() }
     }
 
     fn draw(&mut self, tally: &Tally) {
-        let (rows, columns) = console::Term::stderr().size();
+        let (rows, columns) = Term::stderr().size();
         let layout = Layout::for_width(columns.into());
         let total = self.total.get_or_insert_with(|| self.screen.add(ProgressBar::no_length()));
 
@@ -131,8 +140,10 @@ impl Drawing {
         });
         // Files that only wait for a connection get no bar, unless nothing else is to be shown.
         let room = MAX_BARS.min(usize::from(rows).saturating_sub(3));
-        for task in
-            tally.active.iter().filter(|task| task.position() > 0 || tally.active.len() == 1)
+        for task in tally
+            .active
+            .iter()
+            .filter(|task| task.position() > task.resumed_at() || tally.active.len() == 1)
         {
             if self.files.len() < room
                 && !self.files.iter().any(|(shown, _)| Arc::ptr_eq(shown, task))
@@ -150,13 +161,25 @@ impl Drawing {
         let (done, all) = tally.bytes();
         layout.show(
             total,
-            &format!("total, {} of {} files", tally.finished_files, tally.files),
+            &format!("total, {}/{} files", tally.finished_files, tally.files),
             done,
             all,
         );
+        // A resumed file makes the total jump, which says nothing about the rate.
+        let resumed = tally
+            .active
+            .iter()
+            .fold(tally.finished_resumed_bytes, |sum, task| sum + task.resumed_at());
+        if std::mem::replace(&mut self.resumed_bytes, resumed) != resumed {
+            total.reset_eta();
+        }
     }
 
-    fn clear(&self) {
+    fn clear(&self, cause: Option<Interruption>) {
+        // The last bar fills its line, so the terminal's echo of Ctrl-C has moved the cursor down.
+        if cause == Some(Interruption::CtrlC) && self.total.is_some() && cfg!(unix) {
+            let _ = Term::stderr().clear_line().and_then(|()| Term::stderr().move_cursor_up(1));
+        }
         self.files
             .iter()
             .map(|(_, bar)| bar)

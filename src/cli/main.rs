@@ -19,6 +19,7 @@ use kubesum::{Error, ErrorKind, Level};
 
 use args::{Format, Invocation};
 use run::Output;
+use signals::Interruption;
 use terminal::Terminal;
 
 const INTERRUPTED: u8 = 130;
@@ -31,10 +32,10 @@ fn main() -> ExitCode {
     let (format, level) = (invocation.command.format(), invocation.level());
     let terminal = Arc::new(Terminal::new(level));
     let result = execute(&invocation, &terminal);
-    terminal.stop_progress();
+    terminal.stop_progress(result.as_ref().err().copied());
 
-    let is_interrupted = result.is_none();
-    let result = result.unwrap_or_else(|| {
+    let is_interrupted = result.is_err();
+    let result = result.unwrap_or_else(|_| {
         Err(Error::new(ErrorKind::Unavailable, "interrupted").with_hint("run it again to resume"))
     });
     let printed = terminal::print(|out| render(out, &result, format, level));
@@ -46,8 +47,10 @@ fn main() -> ExitCode {
     ExitCode::from(if is_interrupted { INTERRUPTED } else { worst.map_or(0, exit_code) })
 }
 
-/// `None` if a signal came first.
-fn execute(invocation: &Invocation, terminal: &Arc<Terminal>) -> Option<kubesum::Result<Output>> {
+fn execute(
+    invocation: &Invocation,
+    terminal: &Arc<Terminal>,
+) -> Result<kubesum::Result<Output>, Interruption> {
     // The async threads only move bytes from sockets, and a few keep up with any network.
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
     let runtime = match tokio::runtime::Builder::new_multi_thread()
@@ -57,14 +60,14 @@ fn execute(invocation: &Invocation, terminal: &Arc<Terminal>) -> Option<kubesum:
     {
         Ok(runtime) => runtime,
         Err(cause) => {
-            return Some(Err(Error::new(ErrorKind::Unavailable, format!("cannot start: {cause}"))));
+            return Ok(Err(Error::new(ErrorKind::Unavailable, format!("cannot start: {cause}"))));
         }
     };
     let interruption = signals::watch();
     let result = runtime.block_on(async {
         tokio::select! {
-            result = run::run(invocation, terminal.clone()) => Some(result),
-            Ok(()) = interruption => None,
+            result = run::run(invocation, terminal.clone()) => Ok(result),
+            Ok(signal) = interruption => Err(signal),
         }
     });
     // Writers get a moment to tidy up. A thread that waits for standard input would never end.

@@ -8,6 +8,7 @@ use clap::builder::styling::{AnsiColor, Style};
 use kubesum::{Error, ErrorKind, Level, Reporter, Task};
 
 use crate::bars::Bars;
+use crate::signals::Interruption;
 
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -46,8 +47,8 @@ impl Terminal {
         Self { level, bars: OnceLock::new() }
     }
 
-    pub fn stop_progress(&self) {
-        self.bars.get().inspect(|bars| bars.stop());
+    pub fn stop_progress(&self, cause: Option<Interruption>) {
+        self.bars.get().inspect(|bars| bars.stop(cause));
     }
 
     /// `line` must be printable already.

@@ -46,7 +46,7 @@ impl Transfer {
         ranges: Ranges,
         task: &Arc<Task>,
     ) -> Result<Self, Fault> {
-        task.set_position(offset);
+        task.resume_at(offset);
         match location {
             Location::Url(address) => {
                 let download = Download::new(client, address, offset, ranges, task);

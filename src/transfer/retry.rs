@@ -82,7 +82,7 @@ impl Retry {
             wait = wait.max(asked.min(LONGEST_RETRY_AFTER));
         }
         self.waits = self.waits.saturating_add(1);
-        let seconds = wait.as_secs_f32();
+        let seconds = (wait.as_secs_f32() * 10.0).ceil() / 10.0;
         client
             .progress
             .say(Level::Info, format!("{name}: {fault}; trying again in {seconds:.1} s"));

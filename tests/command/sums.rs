@@ -17,6 +17,7 @@ fn every_form_of_line_is_read_relative_to_the_list() {
         utf16(&plain),
         format!("\u{feff}{plain}").into(),
         format!("{hex} *a (b)").into(),
+        format!("{hex}  a (b) \t\n").into(),
         format!("{hex} a (b)\n").into(),
         format!("{hex}\ta (b)\n").into(),
         format!("# made today\r\n\r\n  {}  ./a (b)\r\n", hex.to_uppercase()).into(),

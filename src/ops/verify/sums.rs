@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::catalog::sums::{self, Sum};
 use crate::check::{Inspected, OPEN_FILES};
@@ -83,12 +83,7 @@ async fn judge(mut entry: Entry, inspected: io::Result<Inspected>) -> Entry {
                 entry.with_status(Status::Mismatch).with_actual(&wrong.fingerprint)
             }
         },
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
-            if entry.name.ends_with(char::is_whitespace) {
-                entry = entry.with_note("its name in the list ends with a blank");
-            }
-            entry.with_status(Status::Missing)
-        }
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => entry.with_status(Status::Missing),
         Err(cause) => {
             let error = Error::io("read", path, &cause);
             entry.with_error(&error)
@@ -107,7 +102,7 @@ fn read(list: &Path) -> Result<Vec<Entry>> {
     let folder = list.parent().filter(|_| !is_piped).unwrap_or(Path::new(""));
     let sums = sums::parse(&text::read(list)?, &text::name_of(list))?;
     let to_entry = |Sum { path, digest, origin }| {
-        let mut entry = Entry::at(folder.join(path));
+        let mut entry = Entry::at(without_stray_blanks(folder.join(path)));
         (entry.digest, entry.origin) = (Some(digest), Some(origin));
         entry
     };
@@ -124,4 +119,12 @@ fn read(list: &Path) -> Result<Vec<Entry>> {
         }
     });
     Ok(entries)
+}
+
+/// Blanks at the end belong to the name, unless no file has them: then an editor added them.
+fn without_stray_blanks(path: PathBuf) -> PathBuf {
+    match path.to_str().map(str::trim_ascii_end) {
+        Some(trimmed) if trimmed != path.as_os_str() && !path.exists() => trimmed.into(),
+        _ => path,
+    }
 }
