@@ -82,6 +82,7 @@ impl Error {
             PermissionDenied | ReadOnlyFilesystem => {
                 error.with_hint("choose another place, or run as a user who has access to this one")
             }
+            IsADirectory => error.with_hint("a file belongs there; move the folder away"),
             _ => error,
         }
     }

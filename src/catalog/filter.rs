@@ -47,6 +47,9 @@ impl<T: FromStr<Err = Error> + Ord> FromStr for Choice<T> {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
+        if text.trim().is_empty() {
+            return Err(Error::request("a kind or platform is empty (is a variable unset?)"));
+        }
         let is_all = |word: &&str| word.trim().eq_ignore_ascii_case("all");
         let (all, words): (Vec<_>, Vec<_>) = text.split(',').partition(is_all);
         let values = words.into_iter().map(str::parse).collect::<Result<_>>()?;
@@ -120,8 +123,8 @@ impl Filter {
             return Ok(chosen.into_iter().cloned().collect());
         };
         let releases: BTreeSet<_> = all.iter().map(|artifact| &artifact.release).collect();
-        Err(Error::request(format!("there is no {lack} in {}", list(releases)))
-            .with_hint(format!("choose --kind and --platform from {}", what_exists(&all))))
+        Err(Error::request(format!("the digests of {} have no {lack}", list(releases)))
+            .with_hint(format!("they have {}", what_exists(&all))))
     }
 
     /// What this filter names and `chosen` has nothing of, such as "server tarball for darwin/arm64".

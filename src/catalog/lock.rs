@@ -90,6 +90,10 @@ impl Lock {
             .with_hint("upgrade kubesum"));
         }
         let file = parsed.map_err(|error| match conflict_marker(text) {
+            _ if text.contains("## Downloads") => {
+                Error::request(format!("{name} is a changelog, not a lock file"))
+                    .with_hint("name it with --changelog")
+            }
             Some(offset) => damaged(&origin(offset), "it has a merge conflict"),
             None => damaged(&origin(error.span().map_or(0, |span| span.start)), error.message()),
         })?;

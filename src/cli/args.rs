@@ -196,7 +196,7 @@ pub struct Install {
     /// v1.36.1, 1.36 or stable
     pub release: Selector,
     /// Such as kubectl, kubeadm and kubelet
-    #[arg(value_name = "BINARY", required = true)]
+    #[arg(value_name = "BINARY", required = true, value_delimiter = ',')]
     pub binaries: Vec<String>,
     /// The folder to install into; it is created
     #[arg(short, long, value_name = "DIR", value_parser = path())]
@@ -215,7 +215,7 @@ pub struct Install {
 #[derive(Args)]
 pub struct Lock {
     /// v1.36.1, 1.36 or stable, to add to the file
-    #[arg(value_name = "RELEASE", required_unless_present_any = ["update", "check"])]
+    #[arg(value_name = "RELEASE", required_unless_present_any = ["update", "check", "deny_outdated"])]
     pub releases: Vec<Selector>,
     /// Move each series to its newest final release
     #[arg(long, conflicts_with_all = ["releases", "check", "kind", "platform"])]

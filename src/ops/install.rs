@@ -9,6 +9,7 @@ use crate::catalog::{Artifact, Choice, Filter, Table};
 use crate::check::Destination;
 use crate::concurrent::blocking;
 use crate::error::{Error, Result};
+use crate::progress::Level;
 use crate::release::{ArtifactName, Kind, Platform, Selector, binary};
 use crate::report::{Entry, Report};
 use crate::store::{self, Sweep};
@@ -33,6 +34,10 @@ impl Kubesum {
         }
         if paths.is_empty() {
             return Err(Error::request("no binary is named"));
+        }
+        if paths.keys().any(|name| folder.ends_with(name.as_str())) && !folder.exists() {
+            let text = format!("-o names a folder, so {} becomes one", folder.display());
+            self.checker.client.progress.say(Level::Warning, text);
         }
         let mut sources = self.sources();
         let candidates = candidates(&*sources.resolve(release).await?, platform, &paths)?;

@@ -8,6 +8,7 @@ use crate::catalog::lock::{Lock, Request};
 use crate::catalog::{Artifact, Digests, Filter, Sources};
 use crate::concurrent::blocking;
 use crate::error::{Error, Result};
+use crate::progress::Level;
 use crate::release::{Selector, Series, Version};
 use crate::report::{Action, Entry, Report, Status};
 use crate::store::{self, Partial, Sweep};
@@ -58,7 +59,7 @@ impl Kubesum {
         let file = self.edit_lock(path).await?;
         let (mut sources, mut lock) = (self.fresh_sources(), read(path).await?);
 
-        let (mut moved, mut notes, mut arrivals) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut moved, mut notes) = (Vec::new(), Vec::new());
         for request in std::mem::take(&mut lock.requests) {
             let table = match request.release {
                 Selector::Exact(_) => None,
@@ -68,7 +69,7 @@ impl Kubesum {
                 lock.requests.insert(request);
                 continue;
             };
-            arrivals.extend(request.filter().select([&*table])?);
+            request.filter().select([&*table])?;
             notes.push(format!("{}: {} -> {}", request.release, request.resolved, table.version));
             lock.requests.insert(Request::new(
                 request.release.clone(),
@@ -83,7 +84,7 @@ impl Kubesum {
         });
 
         let mut entries = compare(&lock, &mut sources).await?;
-        arrivals.retain(|artifact| lock.get(artifact).is_none());
+        let arrivals = unpinned(&lock, &mut sources).await?;
         entries.extend(arrivals.into_iter().map(|artifact| pin(&mut lock, artifact)));
         notes.dedup();
         let mut report = Report::of(entries).conclude("pin")?;
@@ -103,20 +104,18 @@ impl Kubesum {
         }
         let entries = compare(&lock, &mut sources).await?;
         let mut notes = behind.clone();
-        for request in &lock.requests {
-            let table = sources.lookup(&request.resolved).await?;
-            let chosen =
-                table.iter().flat_map(|table| table.artifacts()).filter(|a| request.covers(a));
-            let unpinned = chosen.filter(|artifact| lock.get(artifact).is_none());
-            notes.extend(
-                unpinned.map(|artifact| format!("{artifact} is requested, but has no pin")),
-            );
+        let unpinned = unpinned(&lock, &mut sources).await?;
+        notes.extend(
+            unpinned.iter().map(|a| format!("{a} is requested, but has no pin; --update adds it")),
+        );
+        for note in notes.iter().skip(if outdated == Outdated::Deny { behind.len() } else { 0 }) {
+            self.checker.client.progress.say(Level::Warning, note);
         }
         let report = Report { notes, ..Report::of(entries) }.conclude("pin")?;
         if outdated == Outdated::Deny && !behind.is_empty() {
             return Err(Error::verification(list(behind))
                 .with_hint(
-                    "`kubesum lock --update` moves a series; `kubesum lock VERSION` adds a pin",
+                    "`kubesum lock --update` moves a series; to replace an exact version, delete the lock file and make it anew",
                 )
                 .with_report(report));
         }
@@ -186,7 +185,10 @@ pub(super) async fn read_if_present(path: &Path) -> Result<Lock> {
 
 async fn read(path: &Path) -> Result<Lock> {
     let owned = path.to_owned();
-    let lock = blocking(move || Lock::read(&owned)).await?;
+    let lock = blocking(move || Lock::read(&owned)).await.map_err(|error| match error.hint() {
+        None => error.with_hint("`kubesum lock RELEASE` makes a lock file, and --lock names one"),
+        Some(_) => error,
+    })?;
     if lock.artifacts().next().is_none() {
         return Err(Error::request(format!("{} pins nothing", path.display())));
     }
@@ -213,10 +215,23 @@ pub(super) async fn compare(lock: &Lock, sources: &mut Sources) -> Result<Vec<En
             None => Entry::from(pinned)
                 .with_status(Status::Missing)
                 .with_note(format!("it is pinned, but {} has no digest for it", sources.name()))
-                .with_hint("name a source that has every pinned release, or drop the pin"),
+                .with_hint("name a source that has every pinned release"),
         });
     }
     Ok(entries)
+}
+
+/// What the lock's requests choose, and it has no pin for.
+async fn unpinned(lock: &Lock, sources: &mut Sources) -> Result<Vec<Artifact>> {
+    let mut lacking = Lock::default();
+    for request in &lock.requests {
+        let table = sources.lookup(&request.resolved).await?;
+        let chosen = table.iter().flat_map(|table| table.artifacts()).filter(|a| request.covers(a));
+        chosen
+            .filter(|a| lock.get(a).is_none())
+            .for_each(|artifact| lacking.insert(artifact.clone()));
+    }
+    Ok(lacking.artifacts().cloned().collect())
 }
 
 fn agreement(pinned: &Artifact, published: &Artifact) -> Entry {
@@ -230,6 +245,6 @@ fn agreement(pinned: &Artifact, published: &Artifact) -> Entry {
         .with_note(format!("the pin differs from the digest in {}", published.origin))
         .with_hint(
             "a pin is never changed for you. Find out why it differs; to re-pin on purpose, \
-             delete its [[artifact]] entry from the lock file, and add the release again",
+             delete its [[artifact]] entry from the lock file, and run `kubesum lock --update` (for a mirror, `kubesum mirror`)",
         )
 }

@@ -144,8 +144,8 @@ impl Run<'_> {
         let mut entry = entry.with_status(Status::Mismatch).with_actual(&wrong.fingerprint);
         let explanation = self.explain(wrong).await;
         entry.hint = explanation.is_none().then(|| {
-            "the file is damaged or was tampered with, unless the digest was corrected later: \
-             --refresh asks upstream afresh, and `kubesum lock --check` tests a lock file"
+            "the file is damaged or was tampered with: get it again. If the digest may have been \
+             corrected since, --refresh asks upstream afresh, and `kubesum lock --check` tests a lock"
                 .to_owned()
         });
         entry.notes.extend(explanation);

@@ -71,7 +71,8 @@ impl FromStr for Platform {
             _ => None,
         };
         platform.ok_or_else(|| {
-            Error::request(format!("{} is not a platform such as linux/amd64", quote(text)))
+            let doubt = if lower.is_empty() { " (is a variable unset?)" } else { "" };
+            Error::request(format!("{} is not a platform such as linux/amd64{doubt}", quote(text)))
         })
     }
 }

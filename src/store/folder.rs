@@ -21,7 +21,8 @@ pub fn create_folder(path: &Path) -> Result<()> {
         return Err(Error::request(format!(
             "{} is a file, and a folder is needed",
             path.display()
-        )));
+        ))
+        .with_hint("-o names the folder to write in"));
     }
     if folder_of(path) != path {
         create_folder(folder_of(path))?;

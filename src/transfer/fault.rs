@@ -76,6 +76,9 @@ impl Fault {
             _ if matches!(self.status(), Some(401 | 403 | 407)) => {
                 "check the credentials in the URL, in KUBESUM_TOKEN or in the proxy's variable"
             }
+            Self::File(_) if self.is_not_found() => {
+                "--from names a folder that holds release/VERSION or VERSION, or a URL with its https://"
+            }
             _ if self.is_not_found() => {
                 "check that the source holds this release; a new one can take hours to spread"
             }

@@ -21,7 +21,7 @@ fn the_first_command_of_the_readme_works_from_a_fresh_clone() {
 #[test]
 fn every_command_in_the_guides_works() {
     for (page, count) in
-        [("README.md", 7), ("docs/provisioning.md", 8), ("docs/ci.md", 9), ("docs/air-gap.md", 7)]
+        [("README.md", 7), ("docs/provisioning.md", 8), ("docs/ci.md", 9), ("docs/air-gap.md", 9)]
     {
         let world = World::with(&["v1.79.0", "v1.80.1"]);
         world.fill_in_older_series();

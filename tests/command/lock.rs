@@ -196,6 +196,10 @@ fn nothing_in_a_path_or_a_name_weakens_the_gate() {
     let whole = world.text("kubesum.lock");
     world.write("kubesum.lock", &whole[..whole.rfind("[[artifact]]").unwrap()]);
     world
-        .run_on_site("lock --check")
+        .run_on_site("lock --check -q")
         .says(&format!("{NODE} of v1.80.0 is requested, but has no pin"));
+    world.run_on_site("lock --update").exits(0);
+    assert_eq!(world.text("kubesum.lock"), whole);
+    world.run("list --changelog kubesum.lock").exits(2).says("--lock");
+    world.run("list --lock site/CHANGELOG-1.80.md").exits(2).says("--changelog").hides("delete");
 }

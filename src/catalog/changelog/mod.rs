@@ -26,6 +26,10 @@ pub fn parse(bytes: &[u8], name: &str) -> Result<Catalog> {
     }
     let catalog = Parser::new(&text, name).run();
     if !catalog.tables.values().any(|table| table.has_digests() || table.has_weak_rows) {
+        if text.contains("[[artifact]]") {
+            return Err(Error::request(format!("{name} is a lock file, not a changelog"))
+                .with_hint("name it with --lock"));
+        }
         let what = if text.trim().is_empty() { "is empty" } else { "has no download tables" };
         return Err(Error::request(format!("{name} {what}")).with_hint(
             "a changelog has tables of file names and hashes under `## Downloads for VERSION`, \

@@ -21,8 +21,8 @@ use shelf::Shelf;
 
 /// How many of the newest series upstream a search for a digest goes through.
 const SEARCHED_SERIES: usize = 4;
-const CARRY_DIGESTS: &str = "where there is a network, run `kubesum lock RELEASE` or save the \
-    changelog; carry that file across by a route you trust, and name it with --lock or --changelog";
+const CARRY_DIGESTS: &str = "name a source of digests with --lock or --changelog. If you have none, \
+    run `kubesum lock RELEASE` where there is a network, and carry that file across by a route you trust";
 
 /// What is believed about the published files.
 #[derive(Clone, Debug, Default)]
@@ -233,6 +233,9 @@ impl Sources {
         let hint = match (near.is_empty(), self.shelf.is_upstream) {
             (false, _) => format!("of that series it holds {}", list(near)),
             (true, true) => "`kubesum releases` shows the newest series".to_owned(),
+            (true, false) if known.is_empty() && !self.is_lock() => {
+                "a folder, or a URL ending in /, must hold CHANGELOG-1.N.md".to_owned()
+            }
             (true, false) => format!("it holds {}", list(known.iter().rev())),
         };
         Error::request(format!("{source} has {what}")).with_hint(hint)

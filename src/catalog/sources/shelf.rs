@@ -222,6 +222,8 @@ fn series_in(folder: &Path) -> Result<Vec<Series>> {
 }
 
 fn not_cached(address: &Address) -> Error {
-    Error::unavailable(format!("{address} is not cached, and --offline forbids asking for it"))
-        .with_hint(super::CARRY_DIGESTS)
+    Error::unavailable(format!(
+        "no digests are at hand: {address} is not cached, and this run is offline"
+    ))
+    .with_hint(super::CARRY_DIGESTS)
 }

@@ -19,6 +19,7 @@ use crate::check::OPEN_FILES;
 use crate::concurrent::{blocking, each};
 use crate::error::{IoContext, Result};
 use crate::hash::{Algorithm, Hasher};
+use crate::progress::Level;
 use crate::release::{Selector, Version};
 use crate::report::{Action, Entry, Report, Status};
 use crate::store;
@@ -53,14 +54,14 @@ impl Kubesum {
             Some(self.claim_lock(lock_path.clone()).await?)
         };
         let own = lock::read_if_present(&lock_path).await?;
-        let mut plan = plan::plan(&mut sources, root, own, wanted, options).await?;
+        let plan = plan::plan(&mut sources, root, own, wanted, options).await?;
         let run = self.run(sources);
+        plan.warnings.iter().for_each(|warning| run.progress.say(Level::Warning, warning));
         let Some(lock_file) = lock_file else { return run.dry_run(root, plan).await };
 
         let lock_changed = lock_file.write(&plan.with_leaving()).await?;
         let (mut report, complete) = run.fill(root, &plan.lock, !options.no_binaries).await;
         report.changed |= lock_changed;
-        report.notes.append(&mut plan.notes);
 
         // The files are placed by now, so a failure from here on must not lose their report.
         if let Err(error) = run.finish(root, &plan, complete, &lock_file, &mut report).await {
@@ -80,7 +81,7 @@ struct Plan {
     leaving: BTreeSet<Version>,
     /// What the mirror's lock says of the leaving releases.
     leaving_pins: Lock,
-    notes: Vec<String>,
+    warnings: Vec<String>,
 }
 
 impl Plan {
@@ -141,7 +142,7 @@ impl Run<'_> {
         for release in &plan.leaving {
             entries.extend(self.remove(root, release, &plan.leaving_pins, true).await?);
         }
-        let mut report = Report { notes: plan.notes, ..Report::of(entries) };
+        let mut report = Report::of(entries);
         report.notes.push("this was a dry run: nothing changed".to_owned());
         Ok(report)
     }

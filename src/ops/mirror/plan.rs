@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::ops::{layout, lock};
 use crate::release::{ArtifactName, Selector, Version};
 use crate::report::{Entry, Report};
+use crate::text::{count, list};
 
 /// The releases that the user asks for, resolved before anything is created.
 pub(super) async fn wanted(
@@ -59,8 +60,9 @@ pub(super) async fn plan(
         own.releases().into_iter().chain(on_disk.keys().cloned()).collect();
     leaving.retain(|release| options.removes(release));
     let absent = options.remove.iter().filter(|gone| !leaving.iter().any(|v| gone.covers(v)));
-    let mut notes: Vec<_> =
-        absent.map(|gone| format!("the mirror has no {gone} to remove")).collect();
+    let mut warnings: Vec<_> = absent
+        .map(|gone| format!("the mirror has no {gone} to remove; it has {}", list(own.releases())))
+        .collect();
     let (kept, leaving_pins) =
         (part_of(&own, |v| !leaving.contains(v)), part_of(&own, |v| leaving.contains(v)));
 
@@ -72,8 +74,10 @@ pub(super) async fn plan(
         }
         match sources.lookup(release).await? {
             Some(table) => adopt(&mut lock, &table, names),
-            None => notes
-                .push(format!("{release} is left alone: {} has no digests for it", sources.name())),
+            None => warnings.push(format!(
+                "{release} is left unchecked: {} has no digests for it; --remove takes it out",
+                sources.name()
+            )),
         }
     }
     if wanted.is_empty() && !options.filter.is_open() {
@@ -102,7 +106,7 @@ pub(super) async fn plan(
     if lock.artifacts().next().is_none() && options.remove.is_empty() {
         return Err(Error::request("there is nothing to mirror").with_hint("name a release"));
     }
-    Ok(Plan { lock, leaving, leaving_pins, notes })
+    Ok(Plan { lock, leaving, leaving_pins, warnings })
 }
 
 impl MirrorOptions {
@@ -123,7 +127,7 @@ async fn vouched_for(own: Lock, sources: &mut Sources) -> Result<Lock> {
     let mut doubtful = lock::compare(&own, sources).await?;
     doubtful.retain(Entry::is_failure);
     if !doubtful.is_empty() {
-        let pins = crate::text::count(doubtful.len(), "pin");
+        let pins = count(doubtful.len(), "pin");
         return Err(Error::verification(format!(
             "nothing was changed: {} does not confirm {pins} in the mirror's lock",
             sources.name()

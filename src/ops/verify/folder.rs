@@ -176,7 +176,7 @@ impl Run<'_> {
         for Checked { entry, artifact, verified, .. } in family {
             let (Some(artifact), Some(verified)) = (artifact, verified) else {
                 obstacle = Some(Error::unavailable(format!(
-                    "{} did not verify, so nothing vouches for it",
+                    "it cannot be compared without a verified {}",
                     entry.name
                 )));
                 continue;

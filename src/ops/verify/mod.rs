@@ -171,11 +171,12 @@ impl Run<'_> {
         let mut required = scope.filter.select(tables.iter().map(|table| &**table))?;
         required
             .retain(|artifact| !seen.contains(&(Some(&artifact.release), artifact.name.as_str())));
+        let hint = "`kubesum fetch` or `kubesum mirror` gets what is missing";
         let note =
             format!("it is not in {}", list(survey.roots.iter().map(|(root, _)| root.display())));
         Ok(required
             .iter()
-            .map(|a| Entry::from(a).with_status(Status::Missing).with_note(&note))
+            .map(|a| Entry::from(a).with_status(Status::Missing).with_note(&note).with_hint(hint))
             .collect())
     }
 }
@@ -185,7 +186,7 @@ fn unexpected(path: PathBuf, why: &str) -> Entry {
     if crate::store::is_partial(&entry.name) {
         entry.with_note("an interrupted run left it").with_hint("run that command again")
     } else {
-        entry.with_note(why)
+        entry.with_note(why).with_hint("remove what does not belong there")
     }
 }
 
@@ -204,10 +205,12 @@ fn nothing_to_check(paths: &[PathBuf], others: &[PathBuf]) -> Error {
         Some(path) => {
             format!("{} was unzipped, as some browsers do; download it again", path.display())
         }
-        None => "to check a renamed tarball or a bare binary, name the file itself".to_owned(),
+        None => "to check bare binaries or a renamed tarball, name the files themselves".to_owned(),
     };
     let (paths, others) =
         (list(paths.iter().map(|path| path.display())), count(others.len(), "other file"));
-    Error::request(format!("nothing to check: no kubernetes*.tar.gz is in {paths}, only {others}"))
-        .with_hint(hint)
+    Error::request(format!(
+        "nothing to check: no kubernetes*.tar.gz is in {paths} ({others} passed over)"
+    ))
+    .with_hint(hint)
 }

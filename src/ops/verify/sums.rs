@@ -83,7 +83,9 @@ async fn judge(mut entry: Entry, inspected: io::Result<Inspected>) -> Entry {
                 entry.with_status(Status::Mismatch).with_actual(&wrong.fingerprint)
             }
         },
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => entry.with_status(Status::Missing),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => entry
+            .with_status(Status::Missing)
+            .with_hint("paths are relative to the list; --ignore-missing passes over absent files"),
         Err(cause) => {
             let error = Error::io("read", path, &cause);
             entry.with_error(&error)
