@@ -63,7 +63,12 @@ impl Tally {
 pub struct Bars {
     tally: Arc<Mutex<Tally>>,
     screen: MultiProgress,
-    thread: Mutex<Option<(mpsc::Sender<Option<Interruption>>, JoinHandle<()>)>>,
+    thread: Mutex<Option<Drawer>>,
+}
+
+struct Drawer {
+    stop: mpsc::Sender<Option<Interruption>>,
+    thread: JoinHandle<()>,
 }
 
 impl Bars {
@@ -84,7 +89,7 @@ impl Bars {
             };
             drawing.clear(ending);
         });
-        Self { tally, screen, thread: Mutex::new(Some((stop, thread))) }
+        Self { tally, screen, thread: Mutex::new(Some(Drawer { stop, thread })) }
     }
 
     pub fn tally(&self) -> MutexGuard<'_, Tally> {
@@ -97,7 +102,7 @@ impl Bars {
     }
 
     pub fn stop(&self, cause: Option<Interruption>) {
-        if let Some((stop, thread)) = lock(&self.thread).take() {
+        if let Some(Drawer { stop, thread }) = lock(&self.thread).take() {
             let _ = stop.send(cause);
             let _ = thread.join();
         }

@@ -128,10 +128,6 @@ impl Run<'_> {
             entry = self.mismatch(entry, &mismatch).await;
         }
         if let Some(old) = displaced {
-            // A wrong file under its final name is a finding, even though nothing replaced it.
-            if entry.status == Some(Status::Error) {
-                entry = entry.with_status(Status::Mismatch).with_actual(&old.fingerprint);
-            }
             let old = self.describe(&old).await;
             entry = entry
                 .with_note(format!("the file that was there is wrong, and is still there: {old}"));

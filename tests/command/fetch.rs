@@ -33,6 +33,8 @@ fn a_wrong_file_is_replaced_only_by_a_verified_one() {
         (world.files("out").len(), world.text(&format!("out/{CLIENT}"))),
         (1, "old".to_owned())
     );
+    world.server.behave(|_, _| Reply::status(404));
+    world.run_on_site(FETCH).exits(3).says("is still there");
     world.server.behave_well();
     world.run_on_site(FETCH).exits(0).says("replaced");
     assert!(world.read(&format!("out/{CLIENT}")) == right);

@@ -1,13 +1,14 @@
 //! Building and updating a mirror.
 //!
 //! The order makes every moment safe to serve and to be killed in: the lock says what should be
-//! there (`plan`), then come tarballs, binaries, sidecars and sums lists (`fill`), then the
-//! `markers`, and only then is anything taken away (`remove`).
+//! there (`plan`), then come tarballs, binaries and sidecars (`fill`), the sums lists (`summary`)
+//! and the `markers`, and only then is anything taken away (`remove`).
 
 mod fill;
 mod markers;
 mod plan;
 mod remove;
+mod summary;
 
 use std::collections::BTreeSet;
 use std::path::Path;

@@ -5,6 +5,7 @@
 //! the end is missing, passed over or unexpected. `binary` and `sums` stand apart.
 
 mod binary;
+mod clutter;
 mod folder;
 mod listing;
 mod markers;

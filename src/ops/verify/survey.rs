@@ -9,6 +9,7 @@ use walkdir::WalkDir;
 
 use super::Scope;
 use super::binary::Binary;
+use super::clutter::is_clutter;
 use crate::catalog::Artifact;
 use crate::catalog::lock::{FILE_NAME, Lock};
 use crate::error::Error;
@@ -271,36 +272,6 @@ fn gather_bin(folders: &mut BTreeMap<PathBuf, Folder>) {
             folder.bin.extend(files.into_iter().chain(folder.files.remove_entry(&bin)));
         }
     }
-}
-
-/// What Finder, Explorer and fsck leave on a disk. No installer asks for such a name.
-fn is_clutter(entry: &walkdir::DirEntry) -> bool {
-    let name = entry.file_name().to_string_lossy().to_ascii_lowercase();
-    if entry.file_type().is_file() {
-        // Under `bin`, a `._` file must belong to another.
-        let is_in_bin = layout::platform_of(folder_of(entry.path())).is_some();
-        let has_owner = || {
-            entry
-                .file_name()
-                .to_str()
-                .is_some_and(|name| entry.path().with_file_name(&name[2..]).exists())
-        };
-        return (name.starts_with("._") && (!is_in_bin || has_owner()))
-            || [".ds_store", "thumbs.db", "desktop.ini", ".directory"].contains(&&*name);
-    }
-    let at_the_top = [
-        ".fseventsd",
-        ".spotlight-v100",
-        ".temporaryitems",
-        ".trashes",
-        "$recycle.bin",
-        "__macosx",
-        "lost+found",
-        "system volume information",
-    ];
-    entry.file_type().is_dir()
-        && entry.depth() == 1
-        && (at_the_top.contains(&&*name) || name.starts_with(".trash-"))
 }
 
 /// The whole path, so that `.` or a link tells which part of a mirror it is.

@@ -372,6 +372,7 @@ pub fn skipped(why: &str) {
         .unwrap();
 }
 
+#[cfg(unix)]
 pub fn has_program(name: &str) -> bool {
     let is_there = Command::new(name).arg("--version").output().is_ok();
     if !is_there {
@@ -381,6 +382,7 @@ pub fn has_program(name: &str) -> bool {
 }
 
 #[track_caller]
+#[cfg(unix)]
 pub fn wait_until(mut condition: impl FnMut() -> bool) {
     let is_met =
         (0..6000).any(|_| condition() || (std::thread::sleep(Duration::from_millis(10)), false).1);
