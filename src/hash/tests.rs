@@ -2,6 +2,7 @@
 
 use std::io::{self, Cursor, Read};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use bytes::Bytes;
 use proptest::collection::vec;
@@ -188,4 +189,20 @@ fn a_stream_over_4_gib() {
         assert!(hashers[0].size() > 1 << 32);
         assert!(hashers.iter().all(|hasher| hasher.fingerprint().matches(&expected)), "{backend}");
     }
+}
+
+/// A scheduler that leaves lanes empty gives the right digests, only slowly.
+#[test]
+fn waiting_streams_fill_all_lanes() {
+    static BLOCKS_IN_FULL_LANES: AtomicUsize = AtomicUsize::new(0);
+    let kernel: fn(&mut [backend::Run<'_>], usize) = |runs, count| {
+        BLOCKS_IN_FULL_LANES.fetch_add(if runs.len() == 8 { 8 * count } else { 0 }, SeqCst);
+        (Backend::SHA2.kernel)(runs, count);
+    };
+    let pool = Pool::new(Backend { name: "spy", lanes: 8, break_even: 2, kernel }, 1);
+    // The long one must start first, or it would end alone.
+    let sizes = [vec![1 << 18; 28], vec![1 << 20]].concat();
+    let streams = sizes.iter().map(|&size| (sha512(), io::repeat(7).take(size), size));
+    assert!(runtime().block_on(pool.read(streams)).iter().all(Result::is_ok));
+    assert_eq!(BLOCKS_IN_FULL_LANES.load(SeqCst) * BLOCK, 8 << 20);
 }
