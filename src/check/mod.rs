@@ -21,6 +21,8 @@ use crate::transfer::Client;
 
 /// More threads than this gain nothing: no disk keeps up with them.
 const MAX_HASH_THREADS: usize = 64;
+/// Each has about 5 MiB in its queues. Connections beyond these fetch ranges.
+const MAX_DOWNLOADS: usize = 16;
 
 pub struct Checker {
     pub client: Arc<Client>,
@@ -35,7 +37,7 @@ impl Checker {
         Self {
             pool: Pool::new(backend, crate::concurrent::cores().min(MAX_HASH_THREADS)),
             open_files: Arc::new(Semaphore::new(OPEN_FILES)),
-            downloads: Semaphore::new(2 * client.network.connections),
+            downloads: Semaphore::new((2 * client.network.connections).min(MAX_DOWNLOADS)),
             client,
         }
     }
