@@ -1,4 +1,4 @@
-//! The files that the rows work on. They are made once, from seeds, and kept (about 16 GB).
+//! The files that the rows work on. They are made once, from seeds, and kept.
 //!
 //! Each set is a folder with a changelog and a `SUMS` list, whose digests come from `sha512sum`.
 
