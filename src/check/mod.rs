@@ -28,7 +28,7 @@ pub struct Checker {
     pub client: Arc<Client>,
     pool: Pool,
     open_files: Arc<Semaphore>,
-    /// Twice the connections, so that a file always waits for the next free one.
+    /// Twice the connections where memory allows, so that a file waits for the next free one.
     downloads: Semaphore,
 }
 

@@ -9,6 +9,11 @@ use crate::release::{Platform, Version};
 pub(super) const RELEASES: &str = "release";
 pub(super) const BIN: &str = "bin";
 
+/// Whether this is the folder in which a mirror keeps its releases.
+pub(super) fn is_releases(folder: &Path) -> bool {
+    folder.ends_with(RELEASES)
+}
+
 pub(super) fn release_folder(root: &Path, release: &Version) -> PathBuf {
     root.join(RELEASES).join(release.to_string())
 }

@@ -69,6 +69,7 @@ impl Kubesum {
                 lock.requests.insert(request);
                 continue;
             };
+            // Fails if the new release has dropped a kind or platform that was asked for.
             request.filter().select([&*table])?;
             notes.push(format!("{}: {} -> {}", request.release, request.resolved, table.version));
             lock.requests.insert(Request::new(
@@ -124,10 +125,8 @@ impl Kubesum {
 
     /// Offline, the cache is the freshest there is.
     fn fresh_sources(&self) -> Sources {
-        let client = self.checker.client.clone();
-        let digests = Digests { refresh: !client.network.offline, ..self.digests.clone() };
-        client.start_afresh();
-        Sources::new(&digests, client, self.cache.clone()).without_built_in()
+        let refresh = !self.checker.client.network.offline;
+        self.sources_from(&Digests { refresh, ..self.digests.clone() }).without_built_in()
     }
 
     /// A link to a lock file stays a link.

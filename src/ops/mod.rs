@@ -81,8 +81,12 @@ impl Kubesum {
     }
 
     fn sources(&self) -> Sources {
+        self.sources_from(&self.digests)
+    }
+
+    fn sources_from(&self, digests: &Digests) -> Sources {
         self.checker.client.start_afresh();
-        Sources::new(&self.digests, self.checker.client.clone(), self.cache.clone())
+        Sources::new(digests, self.checker.client.clone(), self.cache.clone())
     }
 
     fn run(&self, sources: Sources) -> Run<'_> {

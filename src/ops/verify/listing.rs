@@ -209,7 +209,7 @@ impl Listing<'_> {
             }
             let hides_releases = *node == Node::Other
                 && path.is_dir()
-                && (Version::of_folder(path).is_some() || path.ends_with(layout::RELEASES));
+                && (Version::of_folder(path).is_some() || layout::is_releases(path));
             if hides_releases {
                 let why =
                     "it is a link to a folder, which is not followed; name it as a path of its own";
@@ -226,12 +226,7 @@ impl Listing<'_> {
                         .push(unexpected(path.clone(), "the file that it speaks for is not there"));
                 }
             } else if layout::platform_of(&self.folder.path).is_some()
-                && self
-                    .folder
-                    .path
-                    .ancestors()
-                    .nth(4)
-                    .is_some_and(|top| top.ends_with(layout::RELEASES))
+                && self.folder.path.ancestors().nth(4).is_some_and(layout::is_releases)
             {
                 self.findings
                     .entries

@@ -13,7 +13,7 @@ use super::clutter::is_clutter;
 use crate::catalog::Artifact;
 use crate::catalog::lock::{FILE_NAME, Lock};
 use crate::error::Error;
-use crate::ops::layout::{self, BIN, RELEASES};
+use crate::ops::layout::{self, BIN, is_releases};
 use crate::release::{Platform, Version};
 use crate::report::{Entry, Status};
 use crate::store::folder_of;
@@ -282,10 +282,6 @@ fn spelled_out(path: &Path) -> PathBuf {
     let both = [typed, path.canonicalize().ok()];
     let mut both = both.into_iter().flatten();
     both.clone().find(is_telling).or_else(|| both.next()).unwrap_or_else(|| path.to_owned())
-}
-
-fn is_releases(folder: &Path) -> bool {
-    folder.ends_with(RELEASES)
 }
 
 fn release_in(folder: &Path) -> Option<Version> {
