@@ -1,6 +1,7 @@
 //! Servers and links that misbehave. With default settings the right file must still arrive.
 
 use std::collections::BTreeSet;
+use std::io::{BufRead, BufReader};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -345,4 +346,18 @@ fn a_page_in_place_of_a_404_does_not_hide_the_short_layout() {
             Reply::to(request, file)
         }
     });
+}
+
+#[test]
+fn retry_after_is_capped_as_seconds_and_as_a_date() {
+    let (world, _) = World::with_one_file(10);
+    let tomorrow = std::time::SystemTime::now() + Duration::from_secs(86_400);
+    for value in ["86400".to_owned(), httpdate::fmt_http_date(tomorrow)] {
+        world.server.behave(move |_, _| Reply::status(503).with("Retry-After", &value));
+        let mut child = world.command(&format!("{FETCH} --changelog site")).spawn().unwrap();
+        let line = BufReader::new(child.stderr.take().unwrap()).lines().next().unwrap().unwrap();
+        child.kill().unwrap();
+        child.wait().unwrap();
+        assert!(line.ends_with("trying again in 60.0 s"), "{line}");
+    }
 }
