@@ -13,6 +13,7 @@ mod mirror;
 mod networks;
 mod recovery;
 mod reports;
+mod rules;
 mod sums;
 mod support;
 mod upstream;

@@ -388,3 +388,10 @@ pub fn wait_until(mut condition: impl FnMut() -> bool) {
         (0..6000).any(|_| condition() || (std::thread::sleep(Duration::from_millis(10)), false).1);
     assert!(is_met, "it never happened");
 }
+
+/// The start of a command that may not read past a file's mode, as root otherwise does.
+#[cfg(target_os = "linux")]
+pub fn bound_by_modes() -> &'static str {
+    let is_root = rustix::process::geteuid().is_root();
+    if is_root { "setpriv --bounding-set -dac_override,-dac_read_search" } else { "" }
+}
