@@ -10,8 +10,8 @@ use std::ops::ControlFlow;
 use flate2::bufread::MultiGzDecoder;
 
 use crate::buffer::CHUNK;
+use crate::cause::{Cause, Result};
 use crate::check::Verified;
-use crate::error::{Error, Result};
 use crate::release::{ArtifactName, Kind};
 
 pub struct Member<'a> {
@@ -28,7 +28,7 @@ pub fn binaries(
     max_size: u64,
     mut visit: impl FnMut(Member<'_>) -> Result<ControlFlow<()>>,
 ) -> Result<()> {
-    let broken = |cause: io::Error| unreadable(label, &cause);
+    let broken = |cause: io::Error| unreadable(label, cause);
     let compressed = BufReader::with_capacity(CHUNK, tarball.reader().map_err(broken)?);
     let mut archive = tar::Archive::new(MultiGzDecoder::new(compressed));
     let mut seen = BTreeSet::new();
@@ -36,17 +36,12 @@ pub fn binaries(
         let entry = entry.map_err(broken)?;
         let (name, size) = (binary_name(&entry.path_bytes()), entry.size());
         if size > max_size {
-            let (size, limit) = (bytesize::ByteSize(size), bytesize::ByteSize(max_size));
-            return Err(unreadable(
-                label,
-                &format!("a member has {size}, over the limit of {limit}"),
-            )
-            .with_hint("if this size is right, raise --max-size"));
+            return Err(Cause::MemberTooLarge { tarball: label.to_owned(), size, limit: max_size });
         }
         let Some(name) = name else { continue };
         // Some file systems do not tell cases apart.
         if !seen.insert(name.as_str().to_ascii_lowercase()) {
-            return Err(unreadable(label, &format!("it holds {name} twice")));
+            return Err(unreadable(label, io::Error::other(format!("it holds {name} twice"))));
         }
         if entry.header().entry_type().is_file()
             && visit(Member { name, size, bytes: &mut Whole(entry.take(size)) })?.is_break()
@@ -57,8 +52,8 @@ pub fn binaries(
     Ok(())
 }
 
-pub fn unreadable(label: &str, cause: &dyn std::fmt::Display) -> Error {
-    Error::unavailable(format!("cannot unpack {label}: {cause}"))
+pub fn unreadable(label: &str, error: io::Error) -> Cause {
+    Cause::Unpack { tarball: label.to_owned(), source: error.into() }
 }
 
 fn binary_name(path: &[u8]) -> Option<ArtifactName> {

@@ -1,59 +1,35 @@
-//! The one error type.
+//! The error of an operation: a cause, and the report if the run came as far as files.
 
-use std::io;
-use std::path::Path;
+use std::fmt;
 
-use crate::Report;
+use crate::cause::{Cause, ErrorKind};
+use crate::parse::ParseError;
+use crate::report::{Reason, Report, Status};
 
 /// A result whose error is kubesum's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// The three ways to fail. When a run meets several, the greatest wins.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum ErrorKind {
-    /// It could not be checked: the network, an HTTP error, the disk or permissions.
-    Unavailable,
-    /// The request is wrong: no such release or platform, an unusable source, nothing to check.
-    Request,
-    /// A mismatch, an unknown digest, a missing or unexpected file, or a pin that differs.
-    Verification,
-}
-
-/// Why an operation failed. Its text never holds credentials, but may hold odd file names.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
+/// Why an operation failed. It displays as its [`Cause`], and has the same `source`.
+#[derive(Clone, Debug)]
 pub struct Error {
-    kind: ErrorKind,
-    message: String,
-    hint: Option<String>,
-    retryable: bool,
+    cause: Cause,
     report: Option<Box<Report>>,
 }
 
 impl Error {
-    /// An error without a hint or a report.
-    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: None, retryable: false, report: None }
-    }
-
-    /// Adds the next step for a user to take.
-    pub fn with_hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
+    /// What went wrong. For [`Cause::Failed`], each entry of the report has its own reason.
+    pub fn cause(&self) -> &Cause {
+        &self.cause
     }
 
     /// Which way it failed.
     pub fn kind(&self) -> ErrorKind {
-        self.kind
-    }
-
-    /// The next step for a user to take.
-    pub fn hint(&self) -> Option<&str> {
-        self.hint.as_deref()
+        self.cause.kind()
     }
 
     /// Whether the same call may succeed later with nothing changed.
     pub fn is_retryable(&self) -> bool {
-        self.retryable
+        self.cause.is_retryable()
     }
 
     /// What became of each file, if the operation came as far as files.
@@ -61,48 +37,52 @@ impl Error {
         self.report.as_deref()
     }
 
-    pub(crate) fn request(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Request, message)
-    }
-
-    pub(crate) fn unavailable(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Unavailable, message)
-    }
-
-    pub(crate) fn verification(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Verification, message)
-    }
-
-    /// `verb` completes "cannot ... PATH".
-    pub(crate) fn io(verb: &str, path: &Path, cause: &io::Error) -> Self {
-        use io::ErrorKind::*;
-        let error = Self::unavailable(format!("cannot {verb} {}: {cause}", path.display()));
-        match cause.kind() {
-            StorageFull | QuotaExceeded => error.with_hint("free some space, then run this again"),
-            PermissionDenied | ReadOnlyFilesystem => {
-                error.with_hint("choose another place, or run as a user who has access to this one")
-            }
-            IsADirectory => error.with_hint("a file belongs there; move the folder away"),
-            _ => error,
-        }
-    }
-
-    pub(crate) fn retryable(self, retryable: bool) -> Self {
-        Self { retryable, ..self }
-    }
-
-    pub(crate) fn with_report(self, report: Report) -> Self {
-        Self { report: Some(Box::new(report)), ..self }
+    pub(crate) fn with_report(cause: Cause, report: Report) -> Self {
+        Self { cause, report: Some(Box::new(report)) }
     }
 }
 
-/// Gives an I/O error its verb and path.
-pub(crate) trait IoContext<T> {
-    fn cannot(self, verb: &str, path: &Path) -> Result<T>;
+/// An error if any entry failed, so that no caller can overlook it. `noun` names an entry.
+pub fn conclude(report: Report, noun: &'static str) -> Result<Report> {
+    let failures = || report.entries.iter().filter(|entry| entry.is_failure());
+    let causes = || {
+        failures().filter_map(|entry| match entry.reason() {
+            Some(Reason::Unchecked(cause)) => Some(cause),
+            _ => None,
+        })
+    };
+    let wrong = failures().filter(|entry| entry.status != Some(Status::Error)).count();
+    let kinds = causes().map(Cause::kind).chain((wrong > 0).then_some(ErrorKind::Verification));
+    let Some(kind) = kinds.max() else { return Ok(report) };
+
+    // A binary that waits for its tarball fares as that does.
+    let mut own = causes().filter(|cause| !matches!(cause, Cause::NoVerifiedTarball(_))).peekable();
+    let is_retryable = wrong == 0 && own.peek().is_some() && own.all(Cause::is_retryable);
+    let (unchecked, total) = (causes().count(), report.entries.len());
+    let cause = Cause::Failed { wrong, unchecked, total, noun, kind, is_retryable };
+    Err(Error::with_report(cause, report))
 }
 
-impl<T> IoContext<T> for io::Result<T> {
-    fn cannot(self, verb: &str, path: &Path) -> Result<T> {
-        self.map_err(|cause| Error::io(verb, path, &cause))
+impl From<Cause> for Error {
+    fn from(cause: Cause) -> Self {
+        Self { cause, report: None }
+    }
+}
+
+impl From<ParseError> for Error {
+    fn from(error: ParseError) -> Self {
+        Cause::Parse(error).into()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.cause.fmt(f)
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.cause.source()
     }
 }

@@ -6,8 +6,9 @@ use std::str::FromStr;
 
 use crate::catalog::lock::Lock;
 use crate::catalog::{Choice, changelog, sums};
+use crate::location::Address;
 use crate::release::{ArtifactName, Kind, Platform, Selector, Series, Version};
-use crate::transfer::{Address, ContentRange};
+use crate::transfer::ContentRange;
 
 /// Panics if `bytes` make the parser called `name` panic, or give a result that cannot be right.
 pub fn check_parser(name: &str, bytes: &[u8]) {
@@ -23,9 +24,9 @@ pub fn check_parser(name: &str, bytes: &[u8]) {
 }
 
 fn check_changelog(bytes: &[u8], text: &str) {
-    let Ok(catalog) = changelog::parse(bytes, "input") else { return };
+    let Ok(listing) = changelog::parse(bytes, "input") else { return };
     let text = text.to_ascii_lowercase();
-    for artifact in catalog.artifacts() {
+    for artifact in listing.artifacts() {
         assert!(text.contains(&artifact.digest.to_string()), "a digest was made up");
         check_name(&artifact.name);
     }

@@ -2,7 +2,7 @@
 //!
 //! Make a [`Kubesum`] from [`Options`], then call an operation on a Tokio runtime with timers
 //! and I/O enabled. `Ok` means that something was checked and all of it matched. An [`Error`]
-//! tells its [`ErrorKind`], and carries the [`Report`] on each file if the run came that far.
+//! tells its [`ErrorKind`] and [`Cause`], and carries the [`Report`] on each file if the run came that far.
 //!
 //! ```
 //! use kubesum::{DigestSource, Filter, Kubesum, Options};
@@ -34,30 +34,44 @@
 mod archive;
 mod buffer;
 mod catalog;
+mod cause;
 mod check;
 mod concurrent;
 mod error;
 mod hash;
 #[cfg(any(test, feature = "internals"))]
 mod invariants;
+mod judge;
+mod layout;
+mod location;
 mod ops;
+mod origin;
 mod os;
+mod parse;
+mod plan;
 mod progress;
 mod release;
 mod report;
 mod store;
+mod survey;
 mod text;
 mod transfer;
+mod work;
 
-pub use catalog::{Artifact, CacheFolder, Choice, DigestSource, Digests, Filter, Image, Origin};
-pub use error::{Error, ErrorKind, Result};
+pub use catalog::lock::Lock;
+pub use catalog::{Artifact, CacheFolder, Choice, DigestSource, Digests, Filter, Image};
+pub use cause::{Cause, ErrorKind};
+pub use error::{Error, Result};
 pub use hash::{Algorithm, Backend, Digest};
+pub use location::{Address, Location};
 pub use ops::{Absent, Kubesum, MirrorOptions, Options, Outdated};
+pub use origin::Origin;
+pub use parse::ParseError;
 pub use progress::{Level, Reporter, Task};
 pub use release::{ArtifactName, Kind, Platform, Selector, Series, Version};
-pub use report::{Action, Entry, Report, Status};
+pub use report::{Action, Entry, Reason, Report, Status};
 pub use text::redact;
-pub use transfer::{Address, Location, Network};
+pub use transfer::{Fault, Network};
 
 /// For this crate's benchmarks and fuzz targets. Not a stable interface.
 #[cfg(feature = "internals")]

@@ -17,6 +17,7 @@ pub trait Reporter: Send + Sync {
 
 /// How much a remark matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Level {
     /// For finding faults: each request, for example.
     Detail,
@@ -79,8 +80,7 @@ impl Task {
         self.position.fetch_add(bytes as u64, Relaxed);
     }
 
-    /// A task that no reporter hears of.
-    pub(crate) fn unreported(name: String, planned: u64) -> Arc<Self> {
+    fn new(name: String, planned: u64) -> Arc<Self> {
         Arc::new(Self {
             name,
             planned,
@@ -96,15 +96,17 @@ impl Task {
 pub(crate) struct Progress(pub Option<Arc<dyn Reporter>>);
 
 impl Progress {
-    pub fn plan(&self, sizes: impl ExactSizeIterator<Item = u64>) {
+    pub fn plan(&self, sizes: impl IntoIterator<Item = u64>) {
         if let Some(reporter) = &self.0 {
-            reporter.planned(sizes.len(), sizes.fold(0, u64::saturating_add));
+            let add = |(files, bytes): (usize, u64), size| (files + 1, bytes.saturating_add(size));
+            let (files, bytes) = sizes.into_iter().fold((0, 0), add);
+            reporter.planned(files, bytes);
         }
     }
 
     /// Starts a task that [`Self::plan`] counted with `planned` bytes.
     pub fn start(&self, name: String, planned: u64) -> Started {
-        let task = Task::unreported(name, planned);
+        let task = Task::new(name, planned);
         if let Some(reporter) = &self.0 {
             reporter.started(&task);
         }

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use crate::catalog::{Artifact, Origin};
-use crate::error::{Error, ErrorKind, Result};
+use crate::catalog::Artifact;
+use crate::cause::Cause;
 use crate::hash::Digest;
+use crate::location::Location;
+use crate::origin::Origin;
 use crate::release::{Kind, Platform, Version};
-use crate::text::count;
-use crate::transfer::Location;
 
-/// The result of an operation. A failed operation has its report in [`Error::report`].
+/// The result of an operation. A failed one has its report in [`Error::report`](crate::Error::report).
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Report {
@@ -23,8 +23,16 @@ pub struct Report {
     pub lock_sha256: Option<Digest>,
 }
 
+impl Report {
+    pub(crate) fn of(entries: Vec<Entry>) -> Self {
+        let changed = entries.iter().any(|entry| entry.action.is_some_and(Action::is_change));
+        Self { entries, changed, ..Self::default() }
+    }
+}
+
 /// The verdict on one file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Status {
     /// It is the published file.
     Verified,
@@ -52,7 +60,8 @@ impl Status {
 }
 
 /// What was done to a file, or would be in a dry run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Action {
     /// It was already right.
     Kept,
@@ -68,6 +77,10 @@ pub enum Action {
     Removed,
     /// A real run would download it.
     WouldDownload,
+    /// A real run would unpack or derive it.
+    WouldWrite,
+    /// A real run would fill this folder from a tarball that it has yet to download.
+    WouldUnpack,
     /// A real run would remove it.
     WouldRemove,
 }
@@ -83,13 +96,57 @@ impl Action {
             Self::Pinned => "pinned",
             Self::Removed => "removed",
             Self::WouldDownload => "would download",
+            Self::WouldWrite => "would write",
+            Self::WouldUnpack => "would unpack",
             Self::WouldRemove => "would remove",
         }
     }
 
-    pub(crate) fn is_change(self) -> bool {
+    fn is_change(self) -> bool {
         matches!(self, Self::Downloaded | Self::Written | Self::Replaced | Self::Removed)
     }
+}
+
+/// The likely story behind a failed entry, from which a caller can choose the next step.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Reason {
+    /// It could not be checked.
+    Unchecked(Cause),
+    /// It came from a server, or lies in its release's folder, and is not the published file.
+    Corrupt,
+    /// It differs in a place where a file of another release would be no surprise.
+    Stale,
+    /// It is another published file.
+    OtherFile,
+    /// It is plainly no tarball: a web page, for example.
+    NoTarball,
+    /// Its digest is in no release that was searched.
+    UnknownDigest,
+    /// A binary outside a mirror differs from the published one.
+    OtherBuild,
+    /// A binary, sidecar, sums list or marker of a mirror is wrong or gone.
+    Derived,
+    /// A sums list or a marker has fallen behind its mirror.
+    Behind,
+    /// A tarball that should be there is not.
+    Absent,
+    /// A file differs from its line in the caller's sums list.
+    NotAsListed,
+    /// A file is not where the caller's sums list says.
+    NotWhereListed,
+    /// A path that was named does not exist.
+    NoSuchPath,
+    /// Nothing that was asked for explains it.
+    Stray,
+    /// An interrupted run left it.
+    Partial,
+    /// A pin differs from what is published.
+    PinDiffers,
+    /// The source of digests does not have a pinned file.
+    PinUnpublished,
+    /// A lock asks for a file, and has no pin for it.
+    Unpinned,
 }
 
 /// One file or pin. What is not known is `None`.
@@ -122,9 +179,15 @@ pub struct Entry {
     pub size: Option<u64>,
     /// Causes and remarks.
     pub notes: Vec<String>,
-    /// The next step for a user to take, if it failed.
-    pub hint: Option<String>,
-    retryable: bool,
+    /// Boxed, since most of a large report's entries have none.
+    pub(crate) trouble: Option<Box<Trouble>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Trouble {
+    pub reason: Option<Reason>,
+    pub replaced: Option<Digest>,
+    pub warnings: Vec<String>,
 }
 
 impl Entry {
@@ -133,51 +196,26 @@ impl Entry {
         self.status.is_some_and(|status| status != Status::Verified)
     }
 
+    /// Why it failed, if it did.
+    pub fn reason(&self) -> Option<&Reason> {
+        self.trouble.as_ref()?.reason.as_ref()
+    }
+
+    /// The digest of the wrong file that made way for it, or would in a real run.
+    pub fn replaced(&self) -> Option<Digest> {
+        self.trouble.as_ref()?.replaced
+    }
+
+    /// What went wrong and was overcome. The [`Reporter`](crate::Reporter) has heard these already.
+    pub fn warnings(&self) -> &[String] {
+        self.trouble.as_ref().map_or(&[], |trouble| &trouble.warnings)
+    }
+
     /// A file that is known only by its path.
     pub(crate) fn at(path: impl Into<PathBuf>) -> Self {
         let path: PathBuf = path.into();
         let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned();
         Self { name, path: Some(path), ..Self::default() }
-    }
-
-    /// A file that was unpacked from `tarball`, or should match a member of it.
-    pub(crate) fn member(tarball: &Artifact, path: impl Into<PathBuf>) -> Self {
-        let Self { release, kind, platform, origin, .. } = tarball.into();
-        Self { release, kind, platform, origin, ..Self::at(path) }
-    }
-
-    pub(crate) fn with_path(self, path: impl Into<PathBuf>) -> Self {
-        Self { path: Some(path.into()), ..self }
-    }
-
-    pub(crate) fn with_status(self, status: Status) -> Self {
-        Self { status: Some(status), ..self }
-    }
-
-    pub(crate) fn with_action(self, action: Action) -> Self {
-        Self { action: Some(action), ..self }
-    }
-
-    pub(crate) fn with_note(mut self, note: impl Into<String>) -> Self {
-        self.notes.push(note.into());
-        self
-    }
-
-    pub(crate) fn with_hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
-    }
-
-    /// Records what was found on disk or downloaded.
-    pub(crate) fn with_actual(self, found: &crate::hash::Fingerprint) -> Self {
-        let like_expected = self.digest.and_then(|expected| found.digest(expected.algorithm()));
-        let actual = like_expected.or(found.digests.first().copied());
-        Self { actual, size: Some(found.size), ..self }
-    }
-
-    /// It could not be checked.
-    pub(crate) fn with_error(self, error: &Error) -> Self {
-        let (hint, retryable) = (error.hint().map(str::to_owned), error.is_retryable());
-        Self { hint, retryable, ..self }.with_status(Status::Error).with_note(error.to_string())
     }
 }
 
@@ -186,43 +224,12 @@ impl From<&Artifact> for Entry {
         Self {
             release: Some(artifact.release.clone()),
             name: artifact.name.to_string(),
-            kind: artifact.name.kind(),
-            platform: artifact.name.platform(),
+            kind: artifact.kind,
+            platform: artifact.platform.clone(),
             url: Some(Location::Url(artifact.url.clone())),
             digest: Some(artifact.digest),
             origin: Some(artifact.origin.clone()),
             ..Self::default()
         }
-    }
-}
-
-impl Report {
-    pub(crate) fn of(entries: Vec<Entry>) -> Self {
-        let changed = entries.iter().any(|entry| entry.action.is_some_and(Action::is_change));
-        Self { entries, changed, ..Self::default() }
-    }
-
-    /// An error if any entry failed, so that no caller can overlook it. `noun` names an entry.
-    pub(crate) fn conclude(self, noun: &str) -> Result<Self> {
-        let failures: Vec<_> = self.entries.iter().filter(|entry| entry.is_failure()).collect();
-        let unchecked = failures.iter().filter(|entry| entry.status == Some(Status::Error)).count();
-        let all = count(self.entries.len(), noun);
-        let (kind, message) = match (failures.len() - unchecked, unchecked) {
-            (0, 0) => return Ok(self),
-            (0, _) => {
-                (ErrorKind::Unavailable, format!("{unchecked} of {all} could not be checked"))
-            }
-            (wrong, 0) => {
-                (ErrorKind::Verification, format!("{wrong} of {all} failed verification"))
-            }
-            (wrong, _) => (
-                ErrorKind::Verification,
-                format!(
-                    "{wrong} of {all} failed verification, and {unchecked} could not be checked"
-                ),
-            ),
-        };
-        let retryable = kind == ErrorKind::Unavailable && failures.iter().all(|e| e.retryable);
-        Err(Error::new(kind, message).retryable(retryable).with_report(self))
     }
 }

@@ -1,47 +1,7 @@
-//! Reading text files, and small pieces of messages.
+//! Decoding text, and small pieces of messages.
 
 use std::borrow::Cow;
 use std::fmt::Display;
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
-
-use crate::error::{Error, IoContext, Result};
-
-/// The limit for a changelog, a lock file and a sums list. Real ones have under 4 MB.
-pub const MAX_SIZE: u64 = 64 << 20;
-
-/// Reads a file that the user named, or standard input for `-`.
-pub fn read(path: &Path) -> Result<Vec<u8>> {
-    let name = name_of(path);
-    let reader: Box<dyn Read> = if path == Path::new("-") {
-        Box::new(io::stdin())
-    } else {
-        let file = File::open(path).map_err(|cause| match cause.kind() {
-            io::ErrorKind::NotFound => Error::request(format!("{name} does not exist")),
-            _ => Error::io("read", path, &cause),
-        })?;
-        match file.metadata().cannot("read", path)? {
-            found if found.is_dir() => {
-                return Err(Error::request(format!("{name} is a folder, and a file is needed")));
-            }
-            found if found.len() > MAX_SIZE => return Err(too_large(&name)),
-            _ => Box::new(file),
-        }
-    };
-    let mut bytes = Vec::new();
-    reader.take(MAX_SIZE + 1).read_to_end(&mut bytes).cannot("read", path)?;
-    if bytes.len() as u64 > MAX_SIZE { Err(too_large(&name)) } else { Ok(bytes) }
-}
-
-/// What messages call a path given to [`read`].
-pub fn name_of(path: &Path) -> String {
-    if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() }
-}
-
-pub fn too_large(name: &dyn Display) -> Error {
-    Error::request(format!("{name} is larger than 64 MiB, the limit for a source of digests"))
-}
 
 /// UTF-8, or UTF-16 after a byte-order mark. Malformed bytes become U+FFFD.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {

@@ -1,13 +1,12 @@
-//! One row of a table, and where it was read.
+//! What a source of digests publishes.
 
 use std::fmt;
-use std::num::NonZeroU32;
-use std::sync::Arc;
 
 use crate::hash::Digest;
-use crate::release::{ArtifactName, Version};
+use crate::location::Address;
+use crate::origin::Origin;
+use crate::release::{ArtifactName, Kind, Platform, Version};
 use crate::text::quote;
-use crate::transfer::Address;
 
 /// A published file.
 #[derive(Clone, Debug)]
@@ -15,8 +14,12 @@ use crate::transfer::Address;
 pub struct Artifact {
     /// The release that it belongs to.
     pub release: Version,
-    /// Its name, which tells its kind and platform.
+    /// Its file name.
     pub name: ArtifactName,
+    /// `None` for a file of a new sort.
+    pub kind: Option<Kind>,
+    /// `None` for the sources, which serve all platforms.
+    pub platform: Option<Platform>,
     /// Where it is published.
     pub url: Address,
     /// What it must hash to.
@@ -44,7 +47,29 @@ impl Artifact {
             Some(other) if other != *release => {
                 Err(format!("{name} links to another version, {other}"))
             }
-            _ => Ok(Self { release: release.clone(), name, url, digest, origin }),
+            _ => {
+                let (kind, platform) = (name.kind(), name.platform());
+                Ok(Self { release: release.clone(), name, kind, platform, url, digest, origin })
+            }
+        }
+    }
+
+    /// The platform of the binaries in it, if it has any.
+    pub(crate) fn binaries_for(&self) -> Option<&Platform> {
+        self.platform.as_ref().filter(|_| self.kind >= Some(Kind::Client))
+    }
+
+    /// `v1.36.1/kubernetes.tar.gz`.
+    pub(crate) fn short_path(&self) -> String {
+        format!("{}/{}", self.release, self.name)
+    }
+
+    /// Changelogs give no sizes. This orders the work, and starts the progress bars.
+    pub(crate) fn typical_size(&self) -> u64 {
+        match self.kind {
+            Some(Kind::Server) => 350_000_000,
+            Some(Kind::Node) => 115_000_000,
+            _ => 33_000_000,
         }
     }
 }
@@ -65,37 +90,4 @@ pub struct Image {
     pub name: String,
     /// The architectures in its manifest list.
     pub architectures: Vec<String>,
-}
-
-/// A place in a source of digests. It displays as `CHANGELOG-1.36.md, line 150`.
-#[derive(Clone, Debug)]
-pub struct Origin {
-    source: Arc<str>,
-    line: Option<NonZeroU32>,
-    /// Only for text that has lost its line breaks.
-    column: Option<NonZeroU32>,
-}
-
-impl Origin {
-    /// A path, a URL without its secrets, `standard input` or `built-in`.
-    pub fn source(&self) -> &str {
-        &self.source
-    }
-
-    pub(crate) fn new(source: &str) -> Self {
-        Self { source: source.into(), line: None, column: None }
-    }
-
-    pub(crate) fn at(&self, line: usize, column: Option<usize>) -> Self {
-        let number = |number: usize| NonZeroU32::new(number.try_into().ok()?);
-        Self { source: self.source.clone(), line: number(line), column: column.and_then(number) }
-    }
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.source)?;
-        self.line.map_or(Ok(()), |line| write!(f, ", line {line}"))?;
-        self.column.map_or(Ok(()), |column| write!(f, ", byte {column}"))
-    }
 }

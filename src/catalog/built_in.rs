@@ -5,9 +5,10 @@
 
 use memchr::memmem;
 
+use super::Release;
 use super::lock::Lock;
-use super::{Origin, Table};
 use crate::hash::Digest;
+use crate::origin::Origin;
 use crate::release::{Series, Version};
 
 pub(super) const NAME: &str = "built-in";
@@ -21,7 +22,7 @@ impl BuiltIn<'static> {
 }
 
 impl BuiltIn<'_> {
-    pub(super) fn table(self, version: &Version) -> Option<Table> {
+    pub(super) fn release(self, version: &Version) -> Option<Release> {
         let (bytes, pin) = (self.0.as_bytes(), format!("{PIN}{version}\""));
         let (first, last) =
             (memmem::find(bytes, pin.as_bytes())?, memmem::rfind(bytes, pin.as_bytes())?);
@@ -30,12 +31,12 @@ impl BuiltIn<'_> {
         let head = &self.0[..self.0.find("[[")?];
         let lock = Lock::parse(&format!("{head}{}", &self.0[first..end]), NAME)
             .expect("a test parses the whole built-in lock");
-        let mut table = Table::new(version.clone());
+        let mut release = Release::new(version.clone());
         for mut artifact in lock.artifacts().cloned() {
             artifact.origin = Origin::new(NAME);
-            table.add(artifact);
+            release.add(artifact);
         }
-        Some(table)
+        Some(release)
     }
 
     pub(super) fn releases_with(self, digest: &Digest) -> Vec<Version> {
@@ -65,11 +66,11 @@ mod tests {
         assert_eq!(whole.to_text(), BuiltIn::DIGESTS.0, "the file is not as kubesum writes it");
         assert!(whole.artifacts().count() >= 484);
         for release in whole.releases() {
-            let table = BuiltIn::DIGESTS.table(&release).unwrap();
+            let cut_out = BuiltIn::DIGESTS.release(&release).unwrap();
             let pins: Vec<_> = whole.artifacts().filter(|pin| pin.release == release).collect();
-            assert_eq!(table.artifacts().len(), pins.len());
+            assert_eq!(cut_out.artifacts().len(), pins.len());
             for pin in pins {
-                assert_eq!(table.get(&pin.name).unwrap().digest, pin.digest);
+                assert_eq!(cut_out.get(&pin.name).unwrap().digest, pin.digest);
                 assert_eq!(
                     pin.url.to_string(),
                     format!("https://dl.k8s.io/{release}/{}", pin.name)
@@ -78,6 +79,6 @@ mod tests {
             }
         }
         assert_eq!(BuiltIn::DIGESTS.newest_series(), whole.releases().last().unwrap().series());
-        assert!(BuiltIn::DIGESTS.table(&"v1.36.10000".parse().unwrap()).is_none());
+        assert!(BuiltIn::DIGESTS.release(&"v1.36.10000".parse().unwrap()).is_none());
     }
 }

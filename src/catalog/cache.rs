@@ -3,13 +3,14 @@
 //! Cached changelogs are believed, so a cache that another user could write is refused. Cached
 //! tarballs are not: they are hashed at every use.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use crate::error::{Error, IoContext, Result};
+use crate::cause::{Cause, IoContext, Result};
 use crate::hash::{Algorithm, Digest, Hasher};
-use crate::transfer::{Address, Document};
+use crate::location::Address;
+use crate::transfer::Document;
 use crate::{os, store};
 
 /// Each folder of the cache, and how the names in it end.
@@ -18,6 +19,7 @@ const TARBALLS: (&str, &str) = ("tarballs", ".tar.gz");
 
 /// Where the cache is.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum CacheFolder {
     /// `kubesum` in `XDG_CACHE_HOME`, `~/.cache` or `LOCALAPPDATA`. If there is no such place, or
     /// it cannot be written, nothing is cached.
@@ -59,7 +61,7 @@ impl Cache {
     pub(super) fn changelog(&self, address: &Address) -> Result<Option<(Document, Duration)>> {
         let path = self.changelog_path(address);
         self.refuse_if_shared(&path)?;
-        let Ok(mut etag) = crate::text::read(&path) else { return Ok(None) };
+        let Ok(mut etag) = crate::store::read_named(&path) else { return Ok(None) };
         let Some(first_line) = memchr::memchr(b'\n', &etag) else { return Ok(None) };
         let body = etag.split_off(first_line + 1);
         let etag = String::from_utf8(etag).ok().map(|line| line.trim().to_owned());
@@ -74,10 +76,8 @@ impl Cache {
         let path = self.changelog_path(address);
         if document.is_surely_whole && self.prepare(&path)? {
             let etag = document.etag.as_deref().unwrap_or_default();
-            store::write_if_different(&path, &[etag.as_bytes(), b"\n", &document.body].concat())?;
+            store::write(&path, &[etag.as_bytes(), b"\n", &document.body].concat())?;
             store::sweep(store::folder_of(&path), store::Sweep::Shared, |_| true);
-            let file = File::options().write(true).open(&path);
-            file.and_then(|file| file.set_modified(SystemTime::now())).cannot("write", &path)?;
         }
         Ok(())
     }
@@ -129,7 +129,7 @@ impl Cache {
             os::create_private_folders(folder).and_then(|()| tempfile::tempfile_in(folder));
         match usable {
             Err(cause) if self.is_chosen && !path.is_file() => {
-                Err(Error::io("write in", folder, &cause))
+                Err(Cause::io("write in", folder, cause))
             }
             // Someone else may have been quicker to make the folder.
             usable => self.refuse_if_shared(path).map(|()| usable.is_ok()),
@@ -142,11 +142,7 @@ impl Cache {
             |folder: &&Path| fs::metadata(folder).is_ok_and(|f| os::others_can_write(&f));
         match [&self.folder, store::folder_of(path)].into_iter().find(is_shared) {
             None => Ok(()),
-            Some(folder) => Err(Error::unavailable(format!(
-                "the cache is refused, because other users can write to {}",
-                folder.display()
-            ))
-            .with_hint("own it and run `chmod go-w` on it, or pass --cache-dir or --no-cache")),
+            Some(folder) => Err(Cause::SharedCache(folder.to_owned())),
         }
     }
 }

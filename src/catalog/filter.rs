@@ -6,13 +6,15 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Artifact, Table};
-use crate::error::{Error, Result};
-use crate::release::{ArtifactName, Kind, Platform};
+use super::{Artifact, Release};
+use crate::cause::{Cause, Result};
+use crate::parse::ParseError;
+use crate::release::{Kind, Platform};
 use crate::text::list;
 
 /// All values, or some. It parses from `all` or from a list with commas.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Choice<T> {
     /// Every value, also those that this version of kubesum does not know.
     All,
@@ -26,7 +28,7 @@ impl<T: Ord> Choice<T> {
         Self::Only(BTreeSet::from([value]))
     }
 
-    fn named(&self) -> impl Iterator<Item = &T> {
+    pub(crate) fn named(&self) -> impl Iterator<Item = &T> {
         match self {
             Self::All => None,
             Self::Only(values) => Some(values),
@@ -43,16 +45,16 @@ impl<T: Ord> Choice<T> {
     }
 }
 
-impl<T: FromStr<Err = Error> + Ord> FromStr for Choice<T> {
-    type Err = Error;
+impl<T: FromStr<Err = ParseError> + Ord> FromStr for Choice<T> {
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         if text.trim().is_empty() {
-            return Err(Error::request("a kind or platform is empty (is a variable unset?)"));
+            return Err(ParseError::Empty("a kind or platform"));
         }
         let is_all = |word: &&str| word.trim().eq_ignore_ascii_case("all");
         let (all, words): (Vec<_>, Vec<_>) = text.split(',').partition(is_all);
-        let values = words.into_iter().map(str::parse).collect::<Result<_>>()?;
+        let values = words.into_iter().map(str::parse).collect::<Result<_, _>>()?;
         Ok(if all.is_empty() { Self::Only(values) } else { Self::All })
     }
 }
@@ -74,7 +76,7 @@ impl<T: Display + Ord> Serialize for Choice<T> {
     }
 }
 
-impl<'de, T: FromStr<Err = Error> + Ord> Deserialize<'de> for Choice<T> {
+impl<'de, T: FromStr<Err = ParseError> + Ord> Deserialize<'de> for Choice<T> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         String::deserialize(from)?.parse().map_err(serde::de::Error::custom)
     }
@@ -104,27 +106,26 @@ impl Filter {
         self.kinds.is_none() && self.platforms.is_none()
     }
 
-    pub(crate) fn allows(&self, name: &ArtifactName) -> bool {
-        self.kinds.as_ref().is_none_or(|kinds| kinds.allows(name.kind().as_ref()))
+    pub(crate) fn allows(&self, artifact: &Artifact) -> bool {
+        self.kinds.as_ref().is_none_or(|kinds| kinds.allows(artifact.kind.as_ref()))
             && self.platforms.as_ref().is_none_or(|platforms| {
-                name.platform().is_none_or(|platform| platforms.allows(Some(&platform)))
+                artifact.platform.is_none() || platforms.allows(artifact.platform.as_ref())
             })
     }
 
-    /// The artifacts of `tables` that pass. Each kind and platform named must match in some table.
+    /// The artifacts of `releases` that pass. Each kind and platform named must match in one of them.
     pub(crate) fn select<'a>(
         &self,
-        tables: impl IntoIterator<Item = &'a Table>,
+        releases: impl IntoIterator<Item = &'a Release>,
     ) -> Result<Vec<Artifact>> {
-        let all: Vec<_> = tables.into_iter().flat_map(Table::artifacts).collect();
-        let chosen: Vec<_> =
-            all.iter().copied().filter(|artifact| self.allows(&artifact.name)).collect();
+        let all: Vec<_> = releases.into_iter().flat_map(Release::artifacts).collect();
+        let chosen: Vec<_> = all.iter().copied().filter(|artifact| self.allows(artifact)).collect();
         let Some(lack) = self.lack(&chosen) else {
             return Ok(chosen.into_iter().cloned().collect());
         };
-        let releases: BTreeSet<_> = all.iter().map(|artifact| &artifact.release).collect();
-        Err(Error::request(format!("the digests of {} have no {lack}", list(releases)))
-            .with_hint(format!("they have {}", what_exists(&all))))
+        let releases: BTreeSet<_> = all.iter().map(|artifact| artifact.release.clone()).collect();
+        let releases = releases.into_iter().collect();
+        Err(Cause::NoSuchTarball { releases, wanted: lack, published: what_exists(&all) })
     }
 
     /// What this filter names and `chosen` has nothing of, such as "server tarball for darwin/arm64".
@@ -133,10 +134,10 @@ impl Filter {
         let platforms = || self.platforms.iter().flat_map(Choice::named);
         let only_source = self.kinds == Some(Choice::one(Kind::Source));
 
-        let kind = kinds().find(|&&kind| !chosen.iter().any(|a| a.name.kind() == Some(kind)));
+        let kind = kinds().find(|&&kind| !chosen.iter().any(|a| a.kind == Some(kind)));
         let platform = platforms()
             .filter(|_| !only_source)
-            .find(|&platform| !chosen.iter().any(|a| a.name.platform().as_ref() == Some(platform)));
+            .find(|&platform| !chosen.iter().any(|a| a.platform.as_ref() == Some(platform)));
         Some(match (kind, platform) {
             (Some(kind), _) if platforms().next().is_none() => format!("{kind} tarball"),
             (Some(kind), _) => format!("{kind} tarball for {}", list(platforms())),
@@ -149,10 +150,10 @@ impl Filter {
 }
 
 fn what_exists(artifacts: &[&Artifact]) -> String {
-    let kinds: BTreeSet<_> = artifacts.iter().filter_map(|a| a.name.kind()).collect();
+    let kinds: BTreeSet<_> = artifacts.iter().filter_map(|a| a.kind).collect();
     let described = kinds.into_iter().map(|kind| {
-        let of_kind = artifacts.iter().filter(|a| a.name.kind() == Some(kind));
-        let platforms: BTreeSet<_> = of_kind.filter_map(|a| a.name.platform()).collect();
+        let of_kind = artifacts.iter().filter(|a| a.kind == Some(kind));
+        let platforms: BTreeSet<_> = of_kind.filter_map(|a| a.platform.as_ref()).collect();
         if platforms.is_empty() {
             kind.to_string()
         } else {

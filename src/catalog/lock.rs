@@ -6,21 +6,23 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
-use super::{Artifact, Catalog, Choice, Filter, Origin};
-use crate::error::{Error, Result};
+use super::{Artifact, Choice, Filter};
+use crate::cause::{Cause, Result};
 use crate::hash::{Algorithm, Digest};
+use crate::origin::Origin;
 use crate::release::{ArtifactName, Kind, Platform, Selector, Version};
-use crate::text;
+use crate::{store, text};
 
 /// The default name of a lock file, and the name of a mirror's own.
 pub const FILE_NAME: &str = "kubesum.lock";
 const FORMAT: u64 = 1;
 const HEADER: &str = "# Digests of Kubernetes releases, pinned and written by kubesum.\n";
 
+/// The pins of a lock file.
 #[derive(Clone, Debug, Default)]
 pub struct Lock {
-    pub requests: BTreeSet<Request>,
-    artifacts: BTreeMap<(Version, ArtifactName), Artifact>,
+    pub(crate) requests: BTreeSet<Request>,
+    artifacts: BTreeMap<Version, BTreeMap<ArtifactName, Artifact>>,
 }
 
 /// What was asked for, and which release that meant at the time.
@@ -45,7 +47,7 @@ impl Request {
     }
 
     pub fn covers(&self, artifact: &Artifact) -> bool {
-        artifact.release == self.resolved && self.filter().allows(&artifact.name)
+        artifact.release == self.resolved && self.filter().allows(artifact)
     }
 }
 
@@ -69,12 +71,13 @@ struct Pin {
 }
 
 impl Lock {
+    /// Reads a lock file, or standard input for `-`. It blocks.
     pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(&text::decode(&text::read(path)?), &text::name_of(path))
+        Self::parse(&text::decode(&store::read_named(path)?), &store::name_of(path))
     }
 
     /// Parses the lock file that messages are to call `name`.
-    pub fn parse(text: &str, name: &str) -> Result<Self> {
+    pub(crate) fn parse(text: &str, name: &str) -> Result<Self> {
         let source = Origin::new(name);
         let line_ends: Vec<_> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
         let origin =
@@ -83,17 +86,11 @@ impl Lock {
         let parsed = toml::from_str::<File>(text);
         let version = parsed.as_ref().map(|file| file.version).ok().or_else(|| version_of(text));
         if let Some(version) = version.filter(|&version| version > FORMAT) {
-            let place = origin(text.find("version").unwrap_or(0));
-            return Err(Error::request(format!(
-                "{place}: the lock file has format version {version}, and this kubesum reads {FORMAT}"
-            ))
-            .with_hint("upgrade kubesum"));
+            let origin = origin(text.find("version").unwrap_or(0));
+            return Err(Cause::NewerLock { origin, found: version, known: FORMAT });
         }
         let file = parsed.map_err(|error| match conflict_marker(text) {
-            _ if text.contains("## Downloads") => {
-                Error::request(format!("{name} is a changelog, not a lock file"))
-                    .with_hint("name it with --changelog")
-            }
+            _ if text.contains("## Downloads") => Cause::ChangelogForLock(name.to_owned()),
             Some(offset) => damaged(&origin(offset), "it has a merge conflict"),
             None => damaged(&origin(error.span().map_or(0, |span| span.start)), error.message()),
         })?;
@@ -117,46 +114,61 @@ impl Lock {
     }
 
     /// Sorted and without times, so that the same pins give the same bytes.
-    pub fn to_text(&self) -> String {
+    pub(crate) fn to_text(&self) -> String {
         let pins = self.artifacts().map(|artifact| Pin {
             release: artifact.release.clone(),
             name: artifact.name.clone(),
             url: artifact.url.to_string(),
-            digest: format!("{}:{}", artifact.digest.algorithm().name(), artifact.digest),
+            digest: artifact.digest.tagged(),
         });
         let artifact = pins.map(|pin| Spanned::new(0..0, pin)).collect();
         let file = File { version: FORMAT, request: self.requests.clone(), artifact };
         HEADER.to_owned() + &toml::to_string(&file).expect("strings and tables are valid TOML")
     }
 
+    /// The pinned files, sorted by release and name.
     pub fn artifacts(&self) -> impl Iterator<Item = &Artifact> {
-        self.artifacts.values()
+        self.artifacts.values().flat_map(BTreeMap::values)
     }
 
+    pub(crate) fn pins_of(&self, release: &Version) -> impl Iterator<Item = &Artifact> {
+        self.artifacts.get(release).into_iter().flat_map(BTreeMap::values)
+    }
+
+    /// The releases that have pins.
     pub fn releases(&self) -> BTreeSet<Version> {
-        self.artifacts().map(|artifact| artifact.release.clone()).collect()
+        self.artifacts.keys().cloned().collect()
     }
 
     /// The pin for the same release and name.
-    pub fn get(&self, like: &Artifact) -> Option<&Artifact> {
-        self.artifacts.get(&(like.release.clone(), like.name.clone()))
+    pub(crate) fn get(&self, like: &Artifact) -> Option<&Artifact> {
+        self.artifacts.get(&like.release)?.get(&like.name)
     }
 
     /// Replaces any pin for the same file, so compare digests first.
-    pub fn insert(&mut self, artifact: Artifact) {
-        self.artifacts.insert((artifact.release.clone(), artifact.name.clone()), artifact);
+    pub(crate) fn insert(&mut self, artifact: Artifact) {
+        let pins = self.artifacts.entry(artifact.release.clone()).or_default();
+        pins.insert(artifact.name.clone(), artifact);
     }
 
-    pub fn retain(&mut self, mut keep: impl FnMut(&Artifact) -> bool) {
-        self.artifacts.retain(|_, artifact| keep(artifact));
+    pub(crate) fn retain(&mut self, mut keep: impl FnMut(&Artifact) -> bool) {
+        self.artifacts.values_mut().for_each(|pins| pins.retain(|_, pin| keep(pin)));
+        self.artifacts.retain(|_, pins| !pins.is_empty());
     }
 
-    pub(super) fn into_catalog(self) -> Catalog {
-        let mut catalog = Catalog { requests: self.requests, ..Catalog::default() };
-        for artifact in self.artifacts.into_values() {
-            catalog.table_mut(&artifact.release).add(artifact);
-        }
-        catalog
+    /// The requests and pins of the releases that `belongs` accepts.
+    pub(crate) fn part(&self, belongs: impl Fn(&Version) -> bool) -> Self {
+        let mut part = self.clone();
+        part.requests.retain(|request| belongs(&request.resolved));
+        part.retain(|pin| belongs(&pin.release));
+        part
+    }
+
+    /// This lock with all that `other` has too.
+    pub(crate) fn with(mut self, other: &Self) -> Self {
+        self.requests.extend(other.requests.iter().cloned());
+        other.artifacts().for_each(|pin| self.insert(pin.clone()));
+        self
     }
 }
 
@@ -165,7 +177,7 @@ impl Pin {
         let (algorithm, hex) = self.digest.split_once(':').unwrap_or_default();
         let algorithm = Algorithm::named(algorithm)
             .ok_or("the digest does not begin with `sha512:` or `sha256:`")?;
-        let digest = Digest::from_hex(algorithm, hex)?;
+        let digest = Digest::from_hex(algorithm, hex).map_err(|error| error.to_string())?;
         Artifact::new(&self.release, (self.name.as_str(), &self.url), digest, origin.clone())
     }
 }
@@ -183,7 +195,6 @@ fn conflict_marker(text: &str) -> Option<usize> {
     ["<<<<<<<", "=======", ">>>>>>>"].iter().filter_map(|marker| text.find(marker)).min()
 }
 
-fn damaged(origin: &Origin, fault: &str) -> Error {
-    Error::request(format!("{origin}: the lock file is damaged: {}", text::redact(fault)))
-        .with_hint("mend it, restore it from version control, or delete it and make it anew")
+fn damaged(origin: &Origin, fault: &str) -> Cause {
+    Cause::DamagedLock { origin: origin.clone(), fault: text::redact(fault) }
 }

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
-use super::Origin;
-use crate::error::{Error, Result};
+use crate::cause::{Cause, Result};
 use crate::hash::{Algorithm, Digest};
+use crate::origin::Origin;
 
 /// One line of a list.
 #[derive(Debug)]
@@ -31,10 +31,8 @@ pub fn parse(bytes: &[u8], name: &str) -> Result<Vec<Sum>> {
             continue;
         }
         let origin = source.at(index + 1, None);
-        let (digest, path) = parse_line(line, &mut form).map_err(|fault| {
-            Error::request(format!("{origin}: the line is malformed: {fault}"))
-                .with_hint("a line reads `DIGEST  NAME` or `SHA512 (NAME) = DIGEST`")
-        })?;
+        let (digest, path) = parse_line(line, &mut form)
+            .map_err(|fault| Cause::MalformedSums { origin: origin.clone(), fault })?;
         sums.push(Sum { path: crate::os::path_from_bytes(&path), digest, origin });
     }
     Ok(sums)
@@ -60,7 +58,8 @@ fn parse_line<'a>(
         _ => untagged(rest, form),
     }
     .ok_or("it does not have both a digest and a name, in the form of the lines before it")?;
-    let digest = Digest::from_hex(algorithm, &String::from_utf8_lossy(hex))?;
+    let digest = Digest::from_hex(algorithm, &String::from_utf8_lossy(hex))
+        .map_err(|error| error.to_string())?;
     if name.iter().any(|byte| matches!(byte, b'\0' | b'\r')) {
         return Err("the name holds a NUL or a carriage return; end lines with LF or CRLF".into());
     }

@@ -2,23 +2,26 @@
 //! that delivers it.
 
 use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Checker, Match, Mismatch, Verified};
+use super::verified::Match;
+use super::{Checker, Sample, Verified};
+use crate::cause::{Cause, IoContext, Result};
 use crate::concurrent::blocking;
-use crate::error::{Error, IoContext, Result};
 use crate::hash::{Algorithm, Digest, Fingerprint, Hasher};
+use crate::location::Location;
 use crate::progress::{Level, Started, Task};
 use crate::store::{Claim, Partial};
-use crate::transfer::{Fault, Location, Ranges, Transfer};
+use crate::transfer::{Fault, Ranges, Transfer};
 
 /// How often a source may deliver wrong bytes from the very start before the next is asked.
 const FRESH_TRIES: usize = 2;
 
 /// A file to get.
-pub struct Order {
+pub struct Wanted {
     /// For progress and messages.
     pub name: String,
     pub typical_size: u64,
@@ -42,7 +45,7 @@ pub enum Destination {
 pub struct Obtained {
     pub outcome: Outcome,
     /// What was wrong with the file that was already there.
-    pub displaced: Option<Mismatch>,
+    pub displaced: Option<Sample>,
     /// A resumed download turned out wrong, and was started again.
     pub restarted: bool,
     /// Every download that did not bring the file.
@@ -56,19 +59,28 @@ pub enum Outcome {
     /// The attempts say why.
     NoSourceDelivered,
     /// On this machine.
-    Failed(Error),
+    Failed(Cause),
 }
 
+#[derive(Clone, Debug)]
 pub enum Attempt {
-    Wrong(Mismatch),
+    Wrong(Sample),
     Fault(Fault),
 }
 
+impl Attempt {
+    /// Why `place` could not be asked, or had nothing.
+    pub fn cause(&self, place: &Location) -> Option<Cause> {
+        let Self::Fault(fault) = self else { return None };
+        Some(Cause::Download { location: place.clone(), source: fault.clone() })
+    }
+}
+
 impl Checker {
-    pub async fn obtain(&self, order: &Order) -> Obtained {
+    pub async fn obtain(&self, wanted: &Wanted) -> Obtained {
         let mut job = Job {
             checker: self,
-            order,
+            wanted,
             started: None,
             displaced: None,
             restarted: false,
@@ -116,9 +128,9 @@ impl Checker {
 
 struct Job<'a> {
     checker: &'a Checker,
-    order: &'a Order,
+    wanted: &'a Wanted,
     started: Option<Started>,
-    displaced: Option<Mismatch>,
+    displaced: Option<Sample>,
     restarted: bool,
     attempts: Vec<(Location, Attempt)>,
 }
@@ -129,9 +141,16 @@ struct Prefix {
     hasher: Hasher,
 }
 
+/// Where to turn after one place was tried.
+enum Next {
+    Done(Verified),
+    OtherPlace(Prefix),
+    OtherSource(Prefix),
+}
+
 impl Job<'_> {
     async fn run(&mut self) -> Result<Outcome> {
-        let target = match &self.order.destination {
+        let target = match &self.wanted.destination {
             Destination::File(path) | Destination::PlainFile(path) => path,
             Destination::Nameless(folder) => {
                 let folder = folder.clone();
@@ -144,7 +163,7 @@ impl Job<'_> {
             let turn = self.checker.downloads.acquire().await;
             let mut found = self.look_at(target).await?;
             if found == checked {
-                let tag = self.order.expected.to_string();
+                let tag = self.wanted.expected.to_string();
                 let partial = self.checker.claim(target, &tag[..16]).await?;
                 // Another run may have finished the file while we waited.
                 found = self.look_at(target).await?;
@@ -162,14 +181,13 @@ impl Job<'_> {
 
     /// The size and time of the file that has the final name, if it could be the right one.
     async fn look_at(&self, target: &Path) -> Result<Option<Stamp>> {
-        let follow = matches!(self.order.destination, Destination::File(_));
+        let follow = matches!(self.wanted.destination, Destination::File(_));
         let path = target.to_owned();
         let found =
             blocking(move || if follow { fs::metadata(path) } else { fs::symlink_metadata(path) });
         match found.await {
             Ok(found) if found.is_dir() => {
-                Err(Error::unavailable(format!("{} is a folder", target.display()))
-                    .with_hint("move it away, or choose another place"))
+                Err(Cause::io("replace", target, io::ErrorKind::IsADirectory))
             }
             Ok(found) if found.is_file() => Ok(Some((found.len(), found.modified().ok()))),
             _ => Ok(None),
@@ -179,74 +197,78 @@ impl Job<'_> {
     async fn check_existing(&mut self, target: &Path, found: Option<Stamp>) -> Option<Verified> {
         let task = self.task();
         task.set_size(found?.0);
-        let inspected = self.checker.inspect(target, &self.order.algorithms, &task).await.ok()?;
-        let compared = inspected.compare(&self.order.expected).await;
+        let inspected = self.checker.inspect(target, &self.wanted.algorithms, &task).await.ok()?;
+        let compared = inspected.compare(&self.wanted.expected).await;
         compared.map_err(|mismatch| self.displaced = Some(mismatch)).ok()
     }
 
     async fn download(&mut self, partial: Partial) -> Result<Outcome> {
         let mut prefix = self.rehash(partial).await?;
-        if let Ok(matched) = Match::of(prefix.hasher.fingerprint(), &self.order.expected) {
+        if let Ok(matched) = Match::of(prefix.hasher.fingerprint(), &self.wanted.expected) {
             return Ok(Outcome::Downloaded(commit(prefix, matched).await?, None));
         }
-        for source in &self.order.sources {
-            let mut places = source.iter().peekable();
-            let (mut fresh_tries, mut ranges) = (0, Ranges::Allowed);
-            while let Some(&place) = places.peek().filter(|_| fresh_tries < FRESH_TRIES) {
-                let is_fresh = prefix.partial.length() == 0;
-                fresh_tries += usize::from(is_fresh);
-                let fault;
-                (prefix, fault) = self.pour(prefix, place, ranges).await?;
-
-                // A fault after the last byte does not make the file wrong.
-                let fingerprint = match Match::of(prefix.hasher.fingerprint(), &self.order.expected)
-                {
-                    Ok(matched) => {
-                        return Ok(Outcome::Downloaded(
-                            commit(prefix, matched).await?,
-                            Some(place.clone()),
-                        ));
+        for places in &self.wanted.sources {
+            for place in places {
+                prefix = match self.try_place(prefix, place).await? {
+                    Next::Done(verified) => {
+                        return Ok(Outcome::Downloaded(verified, Some(place.clone())));
                     }
-                    Err(fingerprint) => fingerprint,
+                    Next::OtherPlace(prefix) => prefix,
+                    Next::OtherSource(rest) => {
+                        prefix = rest;
+                        break;
+                    }
                 };
-                match fault {
-                    None => {
-                        let mismatch;
-                        (prefix, mismatch) = self.discard(prefix, fingerprint).await?;
-                        if is_fresh {
-                            // Without ranges next time, in case it is those that the server gets wrong.
-                            ranges = Ranges::OnlyToResume;
-                            // Some servers answer for a missing file with a page, and status 200.
-                            if fresh_tries == FRESH_TRIES && mismatch.is_a_page() {
-                                (_, fresh_tries) = (places.next(), 0);
-                            }
-                            self.attempts.push((place.clone(), Attempt::Wrong(mismatch)));
-                        } else {
-                            self.restarted = true;
-                        }
-                    }
-                    Some(fault) => {
-                        if matches!(fault, Fault::Changed | Fault::TooLarge(_)) {
-                            (prefix, _) = self.discard(prefix, fingerprint).await?;
-                        }
-                        let (elsewhere, again) =
-                            (fault.may_be_elsewhere(), matches!(fault, Fault::Changed));
-                        self.attempts.push((place.clone(), Attempt::Fault(fault)));
-                        if elsewhere {
-                            (_, fresh_tries) = (places.next(), 0);
-                        } else if !again {
-                            break;
-                        }
-                    }
-                }
             }
         }
         Ok(Outcome::NoSourceDelivered)
     }
 
+    async fn try_place(&mut self, mut prefix: Prefix, place: &Location) -> Result<Next> {
+        let (mut fresh_tries, mut ranges) = (0, Ranges::Allowed);
+        while fresh_tries < FRESH_TRIES {
+            let is_fresh = prefix.partial.length() == 0;
+            fresh_tries += usize::from(is_fresh);
+            let fault;
+            (prefix, fault) = self.append_from(prefix, place, ranges).await?;
+
+            // A fault after the last byte does not make the file wrong.
+            let fingerprint = match Match::of(prefix.hasher.fingerprint(), &self.wanted.expected) {
+                Ok(matched) => return Ok(Next::Done(commit(prefix, matched).await?)),
+                Err(fingerprint) => fingerprint,
+            };
+            if let Some(fault) = fault {
+                if matches!(fault, Fault::Changed | Fault::TooLarge(_)) {
+                    (prefix, _) = self.discard(prefix, fingerprint).await?;
+                }
+                self.attempts.push((place.clone(), Attempt::Fault(fault.clone())));
+                match fault {
+                    Fault::Changed => continue,
+                    _ if fault.may_be_elsewhere() => return Ok(Next::OtherPlace(prefix)),
+                    _ => break,
+                }
+            }
+            let sample;
+            (prefix, sample) = self.discard(prefix, fingerprint).await?;
+            if !is_fresh {
+                self.restarted = true;
+                continue;
+            }
+            // Without ranges next time, in case it is those that the server gets wrong.
+            ranges = Ranges::OnlyToResume;
+            // Some servers answer for a missing file with a page, and status 200.
+            let is_elsewhere = fresh_tries == FRESH_TRIES && sample.is_a_page();
+            self.attempts.push((place.clone(), Attempt::Wrong(sample)));
+            if is_elsewhere {
+                return Ok(Next::OtherPlace(prefix));
+            }
+        }
+        Ok(Next::OtherSource(prefix))
+    }
+
     /// Nothing vouches for what an earlier run left, so it goes through the hash like the rest.
     async fn rehash(&mut self, mut partial: Partial) -> Result<Prefix> {
-        let mut hasher = Hasher::new(&self.order.algorithms);
+        let mut hasher = Hasher::new(&self.wanted.algorithms);
         if partial.length() > 0 {
             let (reader, length) = (partial.reader()?, partial.length());
             let read = self.checker.pool.read([(hasher, reader, length)]).await.remove(0);
@@ -262,7 +284,7 @@ impl Job<'_> {
     }
 
     /// Appends all that `place` has beyond the prefix.
-    async fn pour(
+    async fn append_from(
         &mut self,
         mut prefix: Prefix,
         place: &Location,
@@ -284,17 +306,17 @@ impl Job<'_> {
                 let (partial, hasher) = sink.finish().await?;
                 prefix = Prefix { partial, hasher };
             }
-            let is_right = prefix.hasher.fingerprint().matches(&self.order.expected);
+            let is_right = prefix.hasher.fingerprint().matches(&self.wanted.expected);
             if next.is_err() || is_right || !transfer.doubt_the_end() {
                 return Ok((prefix, next.err()));
             }
         }
     }
 
-    async fn discard(&self, prefix: Prefix, wrong: Fingerprint) -> Result<(Prefix, Mismatch)> {
-        let (mut partial, hasher) = (prefix.partial, Hasher::new(&self.order.algorithms));
+    async fn discard(&self, prefix: Prefix, wrong: Fingerprint) -> Result<(Prefix, Sample)> {
+        let (mut partial, hasher) = (prefix.partial, Hasher::new(&self.wanted.algorithms));
         blocking(move || {
-            let mismatch = Mismatch::of(wrong, &partial.reader()?);
+            let mismatch = Sample::of(wrong, &partial.reader()?);
             partial.clear()?;
             Ok((Prefix { partial, hasher }, mismatch))
         })
@@ -302,13 +324,13 @@ impl Job<'_> {
     }
 
     fn task(&mut self) -> Arc<Task> {
-        let Order { name, typical_size, .. } = self.order;
+        let Wanted { name, typical_size, .. } = self.wanted;
         let progress = &self.checker.client.progress;
         self.started.get_or_insert_with(|| progress.start(name.clone(), *typical_size)).task.clone()
     }
 
     fn say(&self, level: Level, text: &str) {
-        self.checker.client.progress.say(level, format!("{}: {text}", self.order.name));
+        self.checker.client.progress.say(level, format!("{}: {text}", self.wanted.name));
     }
 }
 

@@ -8,8 +8,8 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use super::Checker;
+use crate::cause::{Cause, Result};
 use crate::concurrent::join;
-use crate::error::{Error, Result};
 use crate::hash::{Hasher, Pipe};
 use crate::store::Partial;
 
@@ -50,9 +50,7 @@ impl Sink {
     pub async fn finish(self) -> Result<(Partial, Hasher)> {
         drop(self.chunks);
         let half = match self.lane {
-            Some(lane) => {
-                Some(lane.finish().await.ok_or(Error::unavailable("hashing was stopped"))?)
-            }
+            Some(lane) => Some(lane.finish().await.ok_or(Cause::Stopped)?),
             None => None,
         };
         let (partial, mut hasher) = join(self.writer).await?;

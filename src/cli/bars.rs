@@ -13,8 +13,8 @@ use console::Term;
 use indicatif::{HumanBytes, MultiProgress, ProgressBar, ProgressStyle};
 use kubesum::Task;
 
+use crate::printable::printable;
 use crate::signals::Interruption;
-use crate::terminal::printable;
 
 const REDRAW: Duration = Duration::from_millis(100);
 const LOG_EVERY: Duration = Duration::from_secs(10);

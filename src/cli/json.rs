@@ -3,11 +3,10 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use kubesum::{Action, Artifact, Entry, Result, Status};
+use kubesum::{Action, Artifact, Entry, Status};
 use serde::{Serialize, Serializer};
 
-use crate::run::Output;
-use crate::text::report_of;
+use crate::outcome::{Output, Result, report_of};
 
 #[derive(Default, Serialize)]
 struct Document<'a> {
@@ -29,7 +28,7 @@ struct Document<'a> {
 
 #[derive(Serialize)]
 struct Failure<'a> {
-    message: String,
+    message: &'a str,
     retryable: bool,
     hint: Option<&'a str>,
 }
@@ -56,7 +55,9 @@ struct Check<'a> {
     action: Option<&'static str>,
     actual: Option<String>,
     size: Option<u64>,
-    notes: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    replaced: Option<String>,
+    notes: Vec<&'a String>,
 }
 
 #[derive(Serialize)]
@@ -84,12 +85,10 @@ pub fn render(out: &mut dyn Write, result: &Result<Output>) -> io::Result<()> {
         Ok(Output::Images(images)) => document.images = Some(images.iter().map(image).collect()),
         Ok(Output::Folder(folder)) => document.path = text(Some(folder.display())),
         Ok(Output::Report(_) | Output::Text(_)) => {}
-        Err(error) => {
-            let of_a_file =
-                || error.report()?.entries.iter().find_map(|entry| entry.hint.as_deref());
-            let hint = error.hint().or_else(of_a_file);
-            document.error =
-                Some(Failure { message: error.to_string(), retryable: error.is_retryable(), hint });
+        Err(failure) => {
+            let retryable = failure.error.as_ref().is_some_and(|error| error.is_retryable());
+            let hint = failure.hints.first().map(String::as_str);
+            document.error = Some(Failure { message: &failure.message, retryable, hint });
         }
     }
     serde_json::to_writer_pretty(EscapeControls(out), &document)?;
@@ -163,7 +162,8 @@ fn check(entry: &Entry) -> Check<'_> {
         action: entry.action.map(Action::name),
         actual: text(entry.actual),
         size: entry.size,
-        notes: &entry.notes,
+        replaced: text(entry.replaced()),
+        notes: entry.warnings().iter().chain(&entry.notes).collect(),
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::io::{self, Write};
 
-use kubesum::{Entry, Error, ErrorKind, Result, Status};
+use kubesum::{Entry, ErrorKind, Status};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use crate::run::Output;
-use crate::terminal::printable;
-use crate::text::{details, notes, report_of, subject, verdict};
+use crate::outcome::{Failure, Output, Result, report_of};
+use crate::printable::printable;
+use crate::text::{details, notes, subject, verdict};
 
 pub fn render(out: &mut dyn Write, result: &Result<Output>) -> io::Result<()> {
     let mut suite = TestSuite::new("kubesum");
@@ -48,14 +48,14 @@ fn file_case(entry: &Entry) -> TestCase {
     case
 }
 
-fn run_case(error: &Error) -> TestCase {
-    let kind = if error.kind() == ErrorKind::Verification {
+fn run_case(error: &Failure) -> TestCase {
+    let kind = if error.kind == ErrorKind::Verification {
         NonSuccessKind::Failure
     } else {
         NonSuccessKind::Error
     };
     let mut status = TestCaseStatus::non_success(kind);
-    let message = printable(&error.to_string()).into_owned();
+    let message = printable(&error.message).into_owned();
     status.set_message(&message).set_type("error").set_description(&message);
     let mut case = TestCase::new("the run as a whole", status);
     case.set_classname("kubesum").set_time(std::time::Duration::ZERO);

@@ -2,8 +2,11 @@
 
 mod args;
 mod bars;
+mod hints;
 mod json;
 mod junit;
+mod outcome;
+mod printable;
 mod run;
 mod settings;
 mod signals;
@@ -15,14 +18,13 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kubesum::{Error, ErrorKind, Level};
+use kubesum::{ErrorKind, Level};
 
 use args::{Format, Invocation};
-use run::Output;
-use signals::Interruption;
+use outcome::{Failure, Output};
+use printable::printable;
+use signals::{INTERRUPTED, Interruption};
 use terminal::Terminal;
-
-const INTERRUPTED: u8 = 130;
 
 fn main() -> ExitCode {
     let invocation = match args::parse() {
@@ -36,21 +38,21 @@ fn main() -> ExitCode {
 
     let is_interrupted = result.is_err();
     let result = result.unwrap_or_else(|_| {
-        Err(Error::new(ErrorKind::Unavailable, "interrupted").with_hint("run it again to resume"))
+        Err(Failure::unavailable("interrupted").with_hint("run it again to resume"))
     });
     let printed = terminal::print(|out| render(out, &result, format, level));
     text::explain(&result, format, &terminal);
     if let Err(error) = &printed {
-        terminal.error(error);
+        terminal.error(&error.message);
     }
-    let worst = [result.err(), printed.err()].iter().flatten().map(Error::kind).max();
+    let worst = [result.err(), printed.err()].iter().flatten().map(|failure| failure.kind).max();
     ExitCode::from(if is_interrupted { INTERRUPTED } else { worst.map_or(0, exit_code) })
 }
 
 fn execute(
     invocation: &Invocation,
     terminal: &Arc<Terminal>,
-) -> Result<kubesum::Result<Output>, Interruption> {
+) -> Result<outcome::Result<Output>, Interruption> {
     // The async threads only move bytes from sockets, and a few keep up with any network.
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
     let runtime = match tokio::runtime::Builder::new_multi_thread()
@@ -60,7 +62,7 @@ fn execute(
     {
         Ok(runtime) => runtime,
         Err(cause) => {
-            return Ok(Err(Error::new(ErrorKind::Unavailable, format!("cannot start: {cause}"))));
+            return Ok(Err(Failure::unavailable(format!("cannot start: {cause}"))));
         }
     };
     let interruption = signals::watch();
@@ -77,7 +79,7 @@ fn execute(
 
 fn render(
     out: &mut dyn Write,
-    result: &kubesum::Result<Output>,
+    result: &outcome::Result<Output>,
     format: Format,
     level: Level,
 ) -> io::Result<()> {
@@ -92,7 +94,7 @@ fn exit_code(kind: ErrorKind) -> u8 {
     match kind {
         ErrorKind::Verification => 1,
         ErrorKind::Request => 2,
-        ErrorKind::Unavailable => 3,
+        _ => 3,
     }
 }
 
@@ -107,11 +109,10 @@ fn usage_error(usage: &clap::Error) -> ExitCode {
     let message = kubesum::redact(&usage.render().to_string());
     let paragraph: Vec<_> =
         message.lines().map(str::trim).take_while(|line| !line.is_empty()).collect();
-    let failure =
-        Err(Error::new(ErrorKind::Request, paragraph.join(" ").trim_start_matches("error: ")));
+    let failure = Err(Failure::usage(paragraph.join(" ").trim_start_matches("error: ")));
     let _ =
         terminal::print(|out| render(out, &failure, args::format_despite_errors(), Level::Info));
     let terminal = Terminal::new(Level::Info);
-    message.lines().for_each(|line| terminal.line(&terminal::printable(line)));
+    message.lines().for_each(|line| terminal.line(&printable(line)));
     ExitCode::from(exit_code(ErrorKind::Request))
 }

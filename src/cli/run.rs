@@ -1,29 +1,16 @@
 //! From a parsed command to the library call that does it.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use clap::CommandFactory;
-use kubesum::{
-    Absent, Artifact, Error, ErrorKind, Image, Kubesum, MirrorOptions, Options, Outdated, Platform,
-    Report, Result, Version,
-};
+use kubesum::{Absent, Artifact, Kubesum, MirrorOptions, Options, Outdated, Platform, Report};
 
 use crate::args::{self, CacheAction, Cli, Command, Format, Invocation};
-use crate::settings::{DownloadArgs, SourceArgs, is_typed, variable, wrong_usage};
+use crate::outcome::{Failure, Output, Result};
+use crate::settings::{DownloadArgs, SourceArgs, is_typed, variable};
 use crate::terminal::Terminal;
-
-/// What a command has to show.
-pub enum Output {
-    Report(Report),
-    Releases(Vec<Version>),
-    Artifacts(Vec<Artifact>),
-    Images(Vec<Image>),
-    Folder(PathBuf),
-    /// Ready to print.
-    Text(String),
-}
 
 pub async fn run(invocation: &Invocation, terminal: Arc<Terminal>) -> Result<Output> {
     let Invocation { command, matches, .. } = invocation;
@@ -35,7 +22,7 @@ pub async fn run(invocation: &Invocation, terminal: Arc<Terminal>) -> Result<Out
         source.apply(&mut options, matches)?;
         source.apply_lock(&mut options)?;
         download.map_or(Ok(()), |download| download.apply(&mut options, matches))?;
-        Kubesum::new(options)
+        Ok::<_, Failure>(Kubesum::new(options)?)
     };
 
     let report = match command {
@@ -52,7 +39,7 @@ pub async fn run(invocation: &Invocation, terminal: Arc<Terminal>) -> Result<Out
             if let Some(flag) =
                 ["changelog", "lock", "from", "refresh"].iter().find(|flag| is_typed(flag, matches))
             {
-                return Err(wrong_usage(&format!(
+                return Err(Failure::usage(&format!(
                     "--{flag} has no effect with --sums: the list is the source"
                 )));
             }
@@ -70,9 +57,11 @@ pub async fn run(invocation: &Invocation, terminal: Arc<Terminal>) -> Result<Out
         }
         Command::Lock(args) => {
             args.source.apply(&mut options, matches)?;
-            lock(&Kubesum::new(options)?, args).await
+            Ok(lock(&Kubesum::new(options)?, args).await?)
         }
-        Command::Mirror(args) => mirror(&with(&args.source, Some(&args.download))?, args).await,
+        Command::Mirror(args) => {
+            Ok(mirror(&with(&args.source, Some(&args.download))?, args).await?)
+        }
         Command::Cache(args) => {
             args.cache.apply(&mut options);
             return cache(&Kubesum::new(options)?, args.action).await;
@@ -84,13 +73,13 @@ pub async fn run(invocation: &Invocation, terminal: Arc<Terminal>) -> Result<Out
         }
         Command::Man { output } => return man(output),
     };
-    report.map(Output::Report)
+    Ok(Output::Report(report?))
 }
 
 async fn list(kubesum: &Kubesum, args: &args::List) -> Result<Output> {
     match (args.images, args.format) {
-        (true, Format::Sums) => Err(wrong_usage("the changelog has no digests for images")),
-        (true, _) => kubesum.images(&args.releases).await.map(Output::Images),
+        (true, Format::Sums) => Err(Failure::usage("the changelog has no digests for images")),
+        (true, _) => Ok(Output::Images(kubesum.images(&args.releases).await?)),
         (false, format) => {
             let artifacts = kubesum.list(&args.releases, &args.filter.filter()?).await?;
             if format == Format::Sums {
@@ -105,7 +94,7 @@ async fn list(kubesum: &Kubesum, args: &args::List) -> Result<Output> {
 /// Releases share their file names, so with several, each name gets its release's folder.
 fn sums(artifacts: &[Artifact]) -> Result<String> {
     if artifacts.windows(2).any(|pair| pair[0].digest.algorithm() != pair[1].digest.algorithm()) {
-        return Err(wrong_usage("one sums list cannot hold both SHA-512 and SHA-256 digests")
+        return Err(Failure::usage("one sums list cannot hold both SHA-512 and SHA-256 digests")
             .with_hint("list the older releases separately"));
     }
     let releases: BTreeSet<_> = artifacts.iter().map(|artifact| &artifact.release).collect();
@@ -120,13 +109,13 @@ async fn lock(kubesum: &Kubesum, args: &args::Lock) -> Result<Report> {
     let path = args.source.lock.as_deref().unwrap_or(Path::new("kubesum.lock"));
     if args.check {
         let outdated = if args.deny_outdated { Outdated::Deny } else { Outdated::Allow };
-        kubesum.check_lock(path, outdated).await
+        Ok(kubesum.check_lock(path, outdated).await?)
     } else if args.report.format == Format::Junit {
-        Err(wrong_usage("`lock` takes --format junit only with --check"))
+        Err(Failure::usage("`lock` takes --format junit only with --check"))
     } else if args.update {
-        kubesum.update_lock(path).await
+        Ok(kubesum.update_lock(path).await?)
     } else {
-        kubesum.lock(&args.releases, &args.filter.filter()?, path).await
+        Ok(kubesum.lock(&args.releases, &args.filter.filter()?, path).await?)
     }
 }
 
@@ -137,15 +126,15 @@ async fn mirror(kubesum: &Kubesum, args: &args::Mirror) -> Result<Report> {
     options.no_binaries = args.no_binaries;
     options.remove.clone_from(&args.remove);
     options.dry_run = args.dry_run;
-    kubesum.mirror(&args.output, &options).await
+    Ok(kubesum.mirror(&args.output, &options).await?)
 }
 
 async fn cache(kubesum: &Kubesum, action: CacheAction) -> Result<Output> {
     match (action, kubesum.cache_folder()) {
-        (CacheAction::Clean, _) => kubesum.clean_cache().await.map(Output::Report),
+        (CacheAction::Clean, _) => Ok(Output::Report(kubesum.clean_cache().await?)),
         (CacheAction::Dir, Some(folder)) => Ok(Output::Folder(folder.to_owned())),
         (CacheAction::Dir, None) => {
-            Err(wrong_usage("there is no cache, because there is no home folder")
+            Err(Failure::usage("there is no cache, because there is no home folder")
                 .with_hint("set KUBESUM_CACHE_DIR to have one"))
         }
     }
@@ -155,6 +144,6 @@ fn man(folder: &Path) -> Result<Output> {
     let written = std::fs::create_dir_all(folder)
         .and_then(|()| clap_mangen::generate_to(Cli::command(), folder));
     written.map(|()| Output::Folder(folder.to_owned())).map_err(|cause| {
-        Error::new(ErrorKind::Unavailable, format!("cannot write in {}: {cause}", folder.display()))
+        Failure::unavailable(format!("cannot write in {}: {cause}", folder.display()))
     })
 }

@@ -8,7 +8,9 @@ use bytesize::ByteSize;
 use clap::builder::{BoolishValueParser, PathBufValueParser, TypedValueParser};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args};
-use kubesum::{CacheFolder, DigestSource, Error, ErrorKind, Filter, Location, Options, Result};
+use kubesum::{CacheFolder, DigestSource, Filter, Location, Options};
+
+use crate::outcome::{Failure, Result};
 
 #[derive(Args)]
 #[command(next_help_heading = "Choosing files")]
@@ -102,7 +104,7 @@ impl SourceArgs {
     /// Everything but `--lock`, which for one command is the file to write.
     pub fn apply(&self, options: &mut Options, matches: &ArgMatches) -> Result<()> {
         if self.refresh && self.offline {
-            return Err(wrong_usage("--refresh needs the network, and --offline forbids it"));
+            return Err(Failure::usage("--refresh needs the network, and --offline forbids it"));
         }
         let changelogs = locations(&self.changelog, "changelog", matches)?;
         if !changelogs.is_empty() {
@@ -129,7 +131,7 @@ impl SourceArgs {
     pub fn apply_lock(&self, options: &mut Options) -> Result<()> {
         let Some(lock) = &self.lock else { return Ok(()) };
         if !self.changelog.is_empty() {
-            return Err(wrong_usage("--lock and --changelog both name the source of digests")
+            return Err(Failure::usage("--lock and --changelog both name the source of digests")
                 .with_hint(
                     "drop one; KUBESUM_LOCK and KUBESUM_CHANGELOG count too, unless empty",
                 ));
@@ -160,16 +162,12 @@ pub fn is_typed(flag: &str, matches: &ArgMatches) -> bool {
     matches.value_source(flag) == Some(ValueSource::CommandLine)
 }
 
-pub fn wrong_usage(message: &str) -> Error {
-    Error::new(ErrorKind::Request, message)
-}
-
 /// A variable cannot be repeated, so there commas part the values. On the command line they do not.
 fn locations(values: &[String], flag: &str, matches: &ArgMatches) -> Result<Vec<Location>> {
     let split = |value: &String| {
         if is_typed(flag, matches) { vec![value.clone()] } else { at_commas(value) }
     };
-    values.iter().flat_map(split).map(|value| value.parse()).collect()
+    values.iter().flat_map(split).map(|value| Ok(value.parse()?)).collect()
 }
 
 /// A password or a signature may hold commas too, so only a plain start of a location ends a URL.

@@ -4,6 +4,9 @@ use std::io;
 
 use tokio::sync::oneshot;
 
+/// The exit code.
+pub const INTERRUPTED: u8 = 130;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Interruption {
     CtrlC,
@@ -24,7 +27,7 @@ pub fn watch() -> oneshot::Receiver<Interruption> {
             if notice.send(runtime.block_on(next_signal())).is_ok() {
                 runtime.block_on(next_signal());
             }
-            std::process::exit(crate::INTERRUPTED.into())
+            std::process::exit(INTERRUPTED.into())
         })
     });
     interruption

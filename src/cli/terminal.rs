@@ -1,13 +1,14 @@
 //! Standard output and standard error. Neither may panic when closed, or pass on control codes.
 
-use std::borrow::Cow;
 use std::io::{self, Write};
 use std::sync::{Arc, OnceLock};
 
 use clap::builder::styling::{AnsiColor, Style};
-use kubesum::{Error, ErrorKind, Level, Reporter, Task};
+use kubesum::{Level, Reporter, Task};
 
 use crate::bars::Bars;
+use crate::outcome::{Failure, Result};
+use crate::printable::printable;
 use crate::signals::Interruption;
 
 pub const GOOD: Style = AnsiColor::Green.on_default();
@@ -15,25 +16,11 @@ pub const BAD: Style = AnsiColor::Red.on_default().bold();
 const NOTABLE: Style = AnsiColor::Yellow.on_default().bold();
 
 /// Writes to standard output. Styles are dropped unless it is a terminal that wants them.
-pub fn print(render: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
+pub fn print(render: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let mut stdout = io::BufWriter::with_capacity(64 << 10, anstream::stdout().lock());
     render(&mut stdout).and_then(|()| stdout.flush()).map_err(|cause: io::Error| {
-        Error::new(ErrorKind::Unavailable, format!("cannot write to standard output: {cause}"))
+        Failure::unavailable(format!("cannot write to standard output: {cause}"))
     })
-}
-
-/// Spells out whatever could move the cursor, start a line or turn the text around.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
-    };
-    if !text.contains(is_unsafe) {
-        return text.into();
-    }
-    text.chars()
-        .map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() })
-        .collect()
 }
 
 /// Standard error, shared between messages and progress.
@@ -60,9 +47,8 @@ impl Terminal {
         }
     }
 
-    pub fn error(&self, error: &Error) {
-        self.line(&format!("{BAD}error:{BAD:#} {}", printable(&error.to_string())));
-        error.hint().inspect(|hint| self.hint(hint));
+    pub fn error(&self, message: &str) {
+        self.line(&format!("{BAD}error:{BAD:#} {}", printable(message)));
     }
 
     pub fn hint(&self, hint: &str) {
@@ -91,7 +77,7 @@ impl Reporter for Terminal {
             Level::Warning => {
                 self.line(&format!("{NOTABLE}warning:{NOTABLE:#} {}", printable(text)))
             }
-            Level::Info | Level::Detail => self.line(&printable(text)),
+            _ => self.line(&printable(text)),
         }
     }
 }

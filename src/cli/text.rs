@@ -2,20 +2,12 @@
 
 use std::io::{self, Write};
 
-use kubesum::{Action, Artifact, Entry, Level, Report, Result, Status};
+use kubesum::{Action, Artifact, Entry, Level, Report, Status};
 
 use crate::args::Format;
-use crate::run::Output;
-use crate::terminal::{BAD, GOOD, Terminal, printable};
-
-/// The report of a run, whether that succeeded or failed.
-pub fn report_of(result: &Result<Output>) -> Option<&Report> {
-    match result {
-        Ok(Output::Report(report)) => Some(report),
-        Ok(_) => None,
-        Err(error) => error.report(),
-    }
-}
+use crate::outcome::{Output, Result, report_of};
+use crate::printable::printable;
+use crate::terminal::{BAD, GOOD, Terminal};
 
 pub fn render(out: &mut dyn Write, result: &Result<Output>, level: Level) -> io::Result<()> {
     match result {
@@ -107,7 +99,6 @@ pub fn details(entry: &Entry) -> Vec<String> {
 /// Says on standard error why a run failed, with each hint once.
 pub fn explain(result: &Result<Output>, format: Format, terminal: &Terminal) {
     let Err(error) = result else { return };
-    let mut hints = Vec::new();
     for entry in
         error.report().iter().flat_map(|report| &report.entries).filter(|entry| entry.is_failure())
     {
@@ -120,8 +111,7 @@ pub fn explain(result: &Result<Output>, format: Format, terminal: &Terminal) {
             ));
         }
         details.iter().for_each(|line| terminal.line(&format!("  {line}")));
-        hints.extend(entry.hint.as_ref().filter(|hint| !hints.contains(hint)));
     }
-    terminal.error(error);
-    hints.into_iter().for_each(|hint| terminal.hint(hint));
+    terminal.error(&error.message);
+    error.hints.iter().for_each(|hint| terminal.hint(hint));
 }

@@ -1,9 +1,13 @@
 //! A digest and its algorithm.
 
 use std::fmt;
+use std::str::FromStr;
+
+use crate::parse::ParseError;
 
 /// A hash function strong enough to verify with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Algorithm {
     /// Published since v1.12.
     Sha512,
@@ -26,7 +30,7 @@ impl Algorithm {
         Self::ALL.into_iter().find(|algorithm| name.eq_ignore_ascii_case(algorithm.name()))
     }
 
-    pub(crate) fn hex_digits(self) -> usize {
+    fn hex_digits(self) -> usize {
         match self {
             Self::Sha512 => 128,
             Self::Sha256 => 64,
@@ -34,8 +38,10 @@ impl Algorithm {
     }
 }
 
-/// The digest of a file. It displays as lower-case hex.
+/// The digest of a file. It displays as lower-case hex, and parses from hex of either case,
+/// bare or after `sha512:` or `sha256:`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Digest {
     /// A SHA-512 digest.
     Sha512([u8; 64]),
@@ -59,22 +65,40 @@ impl Digest {
         }
     }
 
-    /// Reads hex of either case. The error says what is wrong with it.
-    pub(crate) fn from_hex(algorithm: Algorithm, text: &str) -> Result<Self, String> {
+    /// Reads hex of either case.
+    pub(crate) fn from_hex(algorithm: Algorithm, text: &str) -> Result<Self, ParseError> {
         use hex::{FromHex, FromHexError};
         let digest = match algorithm {
             Algorithm::Sha512 => FromHex::from_hex(text).map(Self::Sha512),
             Algorithm::Sha256 => FromHex::from_hex(text).map(Self::Sha256),
         };
         digest.map_err(|error| match error {
-            FromHexError::InvalidHexCharacter { .. } => "the digest is not hexadecimal".to_owned(),
-            _ => format!(
-                "the digest has {} characters, and a {} digest has {}",
-                text.chars().count(),
-                algorithm.name(),
-                algorithm.hex_digits()
-            ),
+            FromHexError::InvalidHexCharacter { .. } => ParseError::NotHex,
+            _ => ParseError::DigestLength {
+                found: text.chars().count(),
+                algorithm: algorithm.name(),
+                expected: algorithm.hex_digits(),
+            },
         })
+    }
+
+    /// `sha512:HEX` or `sha256:HEX`.
+    pub(crate) fn tagged(&self) -> String {
+        format!("{}:{self}", self.algorithm().name())
+    }
+}
+
+impl FromStr for Digest {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let text = text.trim();
+        match text.split_once(':').map(|(name, hex)| (Algorithm::named(name), hex)) {
+            Some((Some(algorithm), hex)) => Self::from_hex(algorithm, hex),
+            Some((None, _)) => Err(ParseError::unlike(text, "a sha512: or sha256: digest")),
+            None if text.len() == 64 => Self::from_hex(Algorithm::Sha256, text),
+            None => Self::from_hex(Algorithm::Sha512, text),
+        }
     }
 }
 
@@ -86,6 +110,6 @@ impl fmt::Display for Digest {
 
 impl fmt::Debug for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{self}", self.algorithm().name())
+        f.write_str(&self.tagged())
     }
 }

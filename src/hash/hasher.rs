@@ -3,7 +3,8 @@
 use sha2::Digest as _;
 use sha2::block_api::compress512;
 
-use super::{Algorithm, BLOCK, Backend, Block, Digest, State};
+use super::block::{BLOCK, Block, State};
+use super::{Algorithm, Backend, Digest};
 
 /// A stream being hashed with one algorithm, both or neither.
 #[derive(Clone)]
@@ -66,7 +67,7 @@ impl Hasher {
         backend: Backend,
         streams: impl IntoIterator<Item = (&'a mut Self, &'a [u8])>,
     ) {
-        let mut runs = Vec::new();
+        let mut lanes = Vec::new();
         for (hasher, bytes) in streams {
             hasher.size += bytes.len() as u64;
             if let Some(sha256) = &mut hasher.sha256 {
@@ -74,10 +75,10 @@ impl Hasher {
             }
             if let Some(sha512) = &mut hasher.sha512 {
                 let blocks = sha512.whole_blocks(bytes);
-                runs.push((&mut sha512.state, blocks));
+                lanes.push((&mut sha512.state, blocks));
             }
         }
-        backend.compress(runs);
+        backend.compress(lanes);
     }
 
     /// Moves SHA-512 to a hasher of its own, so that another thread can compute it.

@@ -3,8 +3,7 @@
 //! Lane `i` of every vector belongs to stream `i`. Everything here is inlined into a caller that
 //! enables the instruction set, so it avoids closures, which would not inherit that.
 
-use super::Block;
-use super::backend::Run;
+use super::block::{Block, Lane};
 
 /// `N` 64-bit words, operated on together.
 pub(super) trait Vector<const N: usize>: Copy {
@@ -23,13 +22,13 @@ pub(super) trait Vector<const N: usize>: Copy {
     fn majority(a: Self, b: Self, c: Self) -> Self;
 }
 
-/// Takes `count` blocks from each of one to `N` runs into its state.
+/// Takes `count` blocks from each of one to `N` lanes into its state.
 #[inline(always)]
-pub(super) fn compress<const N: usize, V: Vector<N>>(runs: &mut [Run<'_>], count: usize) {
+pub(super) fn compress<const N: usize, V: Vector<N>>(lanes: &mut [Lane<'_>], count: usize) {
     // Spare lanes repeat the first stream, and their results are dropped.
-    let mut inputs = [&runs[0].1[..count]; N];
+    let mut inputs = [&lanes[0].1[..count]; N];
     let mut words = [[0; N]; 8];
-    for (lane, (state, blocks)) in runs.iter().enumerate() {
+    for (lane, (state, blocks)) in lanes.iter().enumerate() {
         inputs[lane] = &blocks[..count];
         for (row, word) in words.iter_mut().zip(state.iter()) {
             row[lane] = *word;
@@ -49,7 +48,7 @@ pub(super) fn compress<const N: usize, V: Vector<N>>(runs: &mut [Run<'_>], count
     }
 
     for (index, vector) in state.into_iter().enumerate() {
-        for ((state, _), word) in runs.iter_mut().zip(vector.to_words()) {
+        for ((state, _), word) in lanes.iter_mut().zip(vector.to_words()) {
             state[index] = word;
         }
     }

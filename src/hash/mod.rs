@@ -6,12 +6,14 @@
 //! on the processor's widest vectors (`x86`). `sha2` does everything that lanes do not help.
 
 mod backend;
+mod block;
 mod digest;
 mod hasher;
 #[cfg(target_arch = "x86_64")]
 mod kernel;
 mod pool;
 mod schedule;
+mod stream;
 #[cfg(test)]
 mod tests;
 #[cfg(target_arch = "x86_64")]
@@ -21,7 +23,3 @@ pub use backend::Backend;
 pub use digest::{Algorithm, Digest};
 pub use hasher::{Fingerprint, Hasher};
 pub use pool::{Pipe, Pool};
-
-type State = [u64; 8];
-type Block = [u8; BLOCK];
-const BLOCK: usize = 128;

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use super::Backend;
-use super::pool::{Fed, Pulled, Stream};
+use super::stream::{Fed, Pulled, Stream};
 
 /// The longest that fed bytes wait for company, and so the most that a stalled stream costs.
 const LINGER: Duration = Duration::from_millis(4);
@@ -81,7 +81,7 @@ impl Schedule {
 
         let total = self.total();
         let (lanes, leave) = self.share(worker, total);
-        let fed_lanes = if total.fed <= self.held.len() { 1 } else { self.backend.lanes };
+        let fed_lanes = if total.fed <= self.held.len() { 1 } else { self.backend.0.lanes };
         let go = ready >= fed_lanes.min(total.fed)
             || !self.pulled.is_empty()
             || due.is_some_and(|due| due <= Instant::now());
@@ -91,7 +91,7 @@ impl Schedule {
         let pulled = self.pulled.len().saturating_sub(leave);
         let width = match (fed + pulled).min(lanes) {
             0 => return Turn::Sleep(due),
-            width if width < self.backend.break_even => 1,
+            width if width < self.backend.0.break_even => 1,
             width => width,
         };
         Turn::Hash(self.take(worker, fed.min(width), leave, width - fed.min(width)))
@@ -104,12 +104,12 @@ impl Schedule {
         }
         // This many lanes finish all the rest by the time that the longest stream ends.
         let lanes = total.bytes.div_ceil(u128::from(total.longest.max(1))) as usize;
-        let lane_workers = lanes.div_ceil(self.backend.lanes).clamp(1, self.held.len());
+        let lane_workers = lanes.div_ceil(self.backend.0.lanes).clamp(1, self.held.len());
         if worker >= lane_workers {
             return (1, 0);
         }
         let idle = self.held[lane_workers..].iter().filter(|load| load.pulled + load.fed == 0);
-        (self.backend.lanes, idle.count())
+        (self.backend.0.lanes, idle.count())
     }
 
     fn total(&self) -> Load {

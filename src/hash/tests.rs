@@ -10,6 +10,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use sha2::Digest as _;
 
+use super::block::{BLOCK, Instructions, Kernel};
 use super::*;
 use crate::concurrent::each;
 
@@ -182,7 +183,7 @@ fn a_stream_over_4_gib() {
     (0..4300).for_each(|_| oracle.update(&piece));
     let expected = Digest::Sha512(oracle.finalize().into());
     for backend in Backend::available() {
-        let mut hashers = vec![sha512(); backend.break_even];
+        let mut hashers = vec![sha512(); backend.0.break_even];
         (0..4300).for_each(|_| {
             Hasher::update_many(backend, hashers.iter_mut().map(|h| (h, &piece[..])))
         });
@@ -195,11 +196,11 @@ fn a_stream_over_4_gib() {
 #[test]
 fn waiting_streams_fill_all_lanes() {
     static BLOCKS_IN_FULL_LANES: AtomicUsize = AtomicUsize::new(0);
-    let kernel: fn(&mut [backend::Run<'_>], usize) = |runs, count| {
+    let kernel: Kernel = |runs, count| {
         BLOCKS_IN_FULL_LANES.fetch_add(if runs.len() == 8 { 8 * count } else { 0 }, SeqCst);
-        (Backend::SHA2.kernel)(runs, count);
+        (Backend::SHA2.0.kernel)(runs, count);
     };
-    let pool = Pool::new(Backend { name: "spy", lanes: 8, break_even: 2, kernel }, 1);
+    let pool = Pool::new(Backend(Instructions { name: "spy", lanes: 8, break_even: 2, kernel }), 1);
     // The long one must start first, or it would end alone.
     let sizes = [vec![1 << 18; 28], vec![1 << 20]].concat();
     let streams = sizes.iter().map(|&size| (sha512(), io::repeat(7).take(size), size));

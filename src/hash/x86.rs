@@ -1,7 +1,7 @@
 //! The vectors of AVX-512 and AVX2. This is the only unsafe code in the crate.
 //!
 //! The intrinsics rest on one fact: the vector types are private to this file, and are
-//! used only below a `Backend` that `detect` made after it found their instructions.
+//! used only below the `Instructions` that `detect` made after it found their instructions.
 
 #![allow(unsafe_code)]
 
@@ -9,31 +9,30 @@ use std::arch::asm;
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::backend::{Backend, Run};
+use super::block::{BLOCK, Block, Instructions, Kernel, Lane};
 use super::kernel::{self, Vector};
-use super::{BLOCK, Block};
 
-pub(super) fn detect() -> Vec<Backend> {
+pub(super) fn detect() -> Vec<Instructions> {
     #[target_feature(enable = "avx512f,avx512bw")]
-    fn avx512(runs: &mut [Run<'_>], count: usize) {
-        kernel::compress::<8, Avx512>(runs, count);
+    fn avx512(lanes: &mut [Lane<'_>], count: usize) {
+        kernel::compress::<8, Avx512>(lanes, count);
     }
     #[target_feature(enable = "avx2")]
-    fn avx2(runs: &mut [Run<'_>], count: usize) {
-        kernel::compress::<4, Avx2>(runs, count);
+    fn avx2(lanes: &mut [Lane<'_>], count: usize) {
+        kernel::compress::<4, Avx2>(lanes, count);
     }
 
     let mut found = Vec::new();
     if is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw") {
         // SAFETY: both features were just detected.
-        let kernel: fn(&mut [Run<'_>], usize) = |runs, count| unsafe { avx512(runs, count) };
-        found.push(Backend { name: "avx512", lanes: 8, break_even: 2, kernel });
+        let kernel: Kernel = |lanes, count| unsafe { avx512(lanes, count) };
+        found.push(Instructions { name: "avx512", lanes: 8, break_even: 2, kernel });
     }
     if is_x86_feature_detected!("avx2") {
         // SAFETY: the feature was just detected.
-        let kernel: fn(&mut [Run<'_>], usize) = |runs, count| unsafe { avx2(runs, count) };
+        let kernel: Kernel = |lanes, count| unsafe { avx2(lanes, count) };
         // AVX2 cannot rotate, so only full lanes beat `sha2`.
-        found.push(Backend { name: "avx2", lanes: 4, break_even: 4, kernel });
+        found.push(Instructions { name: "avx2", lanes: 4, break_even: 4, kernel });
     }
     found
 }

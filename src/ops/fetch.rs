@@ -5,15 +5,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Kubesum;
-use super::tarball::largest_first;
-use crate::catalog::{Choice, Filter, Sources, Table};
-use crate::check::{Destination, OPEN_FILES};
-use crate::concurrent::{blocking, each};
-use crate::error::{Error, Result};
+use super::kubesum::entries;
+use crate::catalog::{Artifact, Choice, Filter, Release, Sources};
+use crate::cause::{self, Cause};
+use crate::concurrent::blocking;
+use crate::error::{Result, conclude};
+use crate::judge::Observations;
+use crate::layout::file_name;
+use crate::plan::Plan;
 use crate::release::{Kind, Platform, Selector};
 use crate::report::Report;
 use crate::store::{self, Sweep};
-use crate::text::list;
+use crate::work::Mode;
 
 impl Kubesum {
     /// Makes `folder` hold the chosen tarballs of one release, verified.
@@ -27,7 +30,7 @@ impl Kubesum {
         folder: &Path,
     ) -> Result<Report> {
         let mut sources = self.sources();
-        let table = match release {
+        let release = match release {
             Some(release) => sources.resolve(release).await?,
             None => the_pinned_release(&mut sources).await?,
         };
@@ -35,41 +38,59 @@ impl Kubesum {
             kinds: Some(Choice::one(Kind::Client)),
             platforms: Some(Choice::one(Platform::host())),
         };
-        let filter = if sources.is_lock() { filter.clone() } else { filter.or(client_for_host) };
-        let mut artifacts = filter.select([&*table])?;
-        largest_first(&mut artifacts);
+        let filter =
+            if sources.catalog().is_lock { filter.clone() } else { filter.or(client_for_host) };
+        let artifacts = filter.select([&*release])?.into_iter();
+        let plan =
+            Plan::of(artifacts.map(|artifact| (folder.join(artifact.name.as_str()), artifact)));
+        conclude(self.fill_folder(sources, plan, folder).await?, "file")
+    }
 
+    /// Makes `path` hold one artifact, as [`Self::list`] or a [`Lock`](crate::Lock) gives it.
+    pub async fn download(&self, artifact: &Artifact, path: &Path) -> Result<Report> {
+        let plan = Plan::of([(path.to_owned(), artifact.clone())]);
+        conclude(self.fill_folder(self.sources(), plan, store::folder_of(path)).await?, "file")
+    }
+
+    /// Applies a plan for one flat folder. Tarballs that were only unpacked come first.
+    pub(super) async fn fill_folder(
+        &self,
+        mut sources: Sources,
+        mut plan: Plan,
+        folder: &Path,
+    ) -> cause::Result<Report> {
         let owned = folder.to_owned();
         blocking(move || store::create_folder(&owned)).await?;
-        let run = &self.run(sources);
-        run.plan(&artifacts);
-        let entries = each(OPEN_FILES, artifacts, |artifact| async move {
-            let destination = Destination::File(folder.join(artifact.name.as_str()));
-            run.obtain(&artifact, destination, &[]).await.0
-        })
-        .await;
+        let (worker, mut seen) = (self.worker(Mode::Apply, folder), Observations::new());
+        worker.carry_out(&mut plan, &mut seen).await;
 
-        let done: BTreeSet<_> =
-            entries.iter().filter(|entry| !entry.is_failure()).map(|e| e.name.clone()).collect();
-        let folder = folder.to_owned();
+        let mut report =
+            Report::of(entries(&mut sources, plan.findings(&seen).collect(), Mode::Apply).await);
+        let fetched = worker.into_fetched();
+        let fetched = fetched.iter().map(|(expected, observation)| (None, expected, observation));
+        report.entries.splice(..0, entries(&mut sources, fetched.collect(), Mode::Apply).await);
+
+        let done = report
+            .entries
+            .iter()
+            .filter(|entry| !entry.is_failure())
+            .filter_map(|entry| entry.path.as_deref());
+        let (folder, done): (_, BTreeSet<_>) =
+            (folder.to_owned(), done.map(|path| file_name(path).to_owned()).collect());
         blocking(move || store::sweep(&folder, Sweep::Shared, |name| done.contains(name))).await;
-        Report::of(entries).conclude("file")
+        Ok(report)
     }
 }
 
-async fn the_pinned_release(sources: &mut Sources) -> Result<Arc<Table>> {
-    if !sources.is_lock() {
-        return Err(Error::request("no release is named")
-            .with_hint("name one, such as v1.36.1, 1.36 or `stable`, or pass --lock FILE"));
+async fn the_pinned_release(sources: &mut Sources) -> cause::Result<Arc<Release>> {
+    if !sources.catalog().is_lock {
+        return Err(Cause::NoneNamed("release"));
     }
     match &sources.all().await?[..] {
         [only] => Ok(only.clone()),
         several => {
-            let versions = list(several.iter().map(|table| &table.version));
-            Err(Error::request(format!("{} pins several releases: {versions}", sources.name()))
-                .with_hint(
-                    "their tarballs have the same names, so name one, or use `kubesum mirror`",
-                ))
+            let releases = several.iter().map(|release| release.version.clone()).collect();
+            Err(Cause::SeveralReleases { digests: sources.catalog().name.clone(), releases })
         }
     }
 }

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::Kubesum;
-use crate::catalog::{Artifact, Filter, Image, Sources, Table};
-use crate::error::{Error, Result};
+use crate::catalog::{Artifact, Filter, Image, Release, Sources};
+use crate::cause::{self, Cause};
+use crate::error::Result;
 use crate::release::{Selector, Series, Version};
-use crate::text::list;
 
 impl Kubesum {
     /// The versions in these series, newest first, with pre-releases if `pre`.
@@ -20,7 +20,8 @@ impl Kubesum {
             None if !versions.is_empty() => Ok(versions),
             _ => Err(sources
                 .no_such(&lacking.map_or(Selector::Stable, |&s| Selector::Series(s)))
-                .await),
+                .await
+                .into()),
         }
     }
 
@@ -28,33 +29,33 @@ impl Kubesum {
     ///
     /// With no releases it is all of a given source, or the newest series upstream.
     pub async fn list(&self, releases: &[Selector], filter: &Filter) -> Result<Vec<Artifact>> {
-        let tables = named_or_all(&mut self.sources(), releases).await?;
-        filter.select(tables.iter().map(Arc::as_ref))
+        let found = named_or_all(&mut self.sources(), releases).await?;
+        Ok(filter.select(found.iter().map(Arc::as_ref))?)
     }
 
     /// The container images of these releases, which are chosen as for [`Self::list`].
     pub async fn images(&self, releases: &[Selector]) -> Result<Vec<Image>> {
         let mut sources = self.sources().without_built_in();
-        if sources.is_lock() {
-            return Err(Error::request("a lock file holds no images").with_hint("use a changelog"));
+        if sources.catalog().is_lock {
+            return Err(Cause::ImagesFromLock.into());
         }
-        let tables = named_or_all(&mut sources, releases).await?;
+        let found = named_or_all(&mut sources, releases).await?;
         let (mut images, mut lacking) = (Vec::new(), Vec::new());
-        for table in &tables {
-            let of_release = table.images()?;
-            lacking.extend(of_release.is_empty().then_some(&table.version));
+        for release in &found {
+            let of_release = release.images()?;
+            lacking.extend(of_release.is_empty().then(|| release.version.clone()));
             images.extend(of_release);
         }
         if images.is_empty() || (!releases.is_empty() && !lacking.is_empty()) {
-            return Err(Error::request(format!(
-                "the changelog has no images for {}",
-                list(lacking)
-            )));
+            return Err(Cause::NoImages(lacking).into());
         }
         Ok(images)
     }
 }
 
-async fn named_or_all(sources: &mut Sources, releases: &[Selector]) -> Result<Vec<Arc<Table>>> {
+async fn named_or_all(
+    sources: &mut Sources,
+    releases: &[Selector],
+) -> cause::Result<Vec<Arc<Release>>> {
     if releases.is_empty() { sources.all().await } else { sources.resolve_all(releases).await }
 }

@@ -1,21 +1,23 @@
 //! Writing, moving and checking pins. No operation here changes a pinned digest.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use super::Kubesum;
+use super::lock_file::{LockFile, compare, read_if_present};
 use crate::catalog::lock::{Lock, Request};
-use crate::catalog::{Artifact, Digests, Filter, Sources};
+use crate::catalog::{Artifact, Catalog, Digests, Filter, Sources};
+use crate::cause::{self, Cause};
 use crate::concurrent::blocking;
-use crate::error::{Error, Result};
-use crate::progress::Level;
+use crate::error::{Error, Result, conclude};
 use crate::release::{Selector, Series, Version};
-use crate::report::{Action, Entry, Report, Status};
-use crate::store::{self, Partial, Sweep};
-use crate::text::{count, list};
+use crate::report::{Action, Entry, Report};
+use crate::store;
+use crate::text::count;
 
 /// What a newer patch release means to [`Kubesum::check_lock`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Outdated {
     /// A note.
     Allow,
@@ -33,93 +35,98 @@ impl Kubesum {
         filter: &Filter,
         path: &Path,
     ) -> Result<Report> {
-        let mut sources = self.sources();
-        let mut wanted = Vec::new();
-        for release in releases {
-            let table = sources.resolve(release).await?;
-            let request = Request::new(release.clone(), table.version.clone(), filter);
-            wanted.push((request, filter.select([&*table])?));
+        let (mut sources, mut wanted) = (self.sources(), Vec::new());
+        for selector in releases {
+            let release = sources.resolve(selector).await?;
+            let request = Request::new(selector.clone(), release.version.clone(), filter);
+            wanted.push((request, filter.select([&*release])?));
         }
         if wanted.is_empty() {
-            return Err(Error::request("no release is named"));
+            return Err(Cause::NoneNamed("release").into());
         }
         let file = self.edit_lock(path).await?;
-        let mut lock = read_if_present(path).await?;
-        let mut entries = Vec::new();
+        let (mut lock, mut entries) =
+            (read_if_present(path).await?.unwrap_or_default(), Vec::new());
         for (request, artifacts) in wanted {
-            entries.extend(artifacts.into_iter().map(|artifact| pin(&mut lock, artifact)));
+            entries.extend(
+                artifacts.into_iter().map(|artifact| pin(&mut lock, artifact, sources.catalog())),
+            );
             lock.requests.insert(request);
         }
-        let report = Report::of(entries).conclude("pin")?;
-        file.finish(&lock, report).await
+        finish(file, &lock, Report::of(entries)).await
     }
 
     /// Moves each series in the lock file, and `stable`, to its newest final release.
     pub async fn update_lock(&self, path: &Path) -> Result<Report> {
         let file = self.edit_lock(path).await?;
         let (mut sources, mut lock) = (self.fresh_sources(), read(path).await?);
-
         let (mut moved, mut notes) = (Vec::new(), Vec::new());
-        for request in std::mem::take(&mut lock.requests) {
-            let table = match request.release {
-                Selector::Exact(_) => None,
-                _ => Some(sources.resolve(&request.release).await?),
-            };
-            let Some(table) = table.filter(|table| table.version > request.resolved) else {
-                lock.requests.insert(request);
-                continue;
-            };
-            // Fails if the new release has dropped a kind or platform that was asked for.
-            request.filter().select([&*table])?;
-            notes.push(format!("{}: {} -> {}", request.release, request.resolved, table.version));
-            lock.requests.insert(Request::new(
-                request.release.clone(),
-                table.version.clone(),
-                &request.filter(),
-            ));
-            moved.push(request);
+        for request in lock
+            .requests
+            .clone()
+            .into_iter()
+            .filter(|request| !matches!(request.release, Selector::Exact(_)))
+        {
+            let newest = sources.resolve(&request.release).await?;
+            if newest.version > request.resolved {
+                // Fails if the new release has dropped a kind or platform that was asked for.
+                request.filter().select([&*newest])?;
+                notes.push(format!(
+                    "{}: {} -> {}",
+                    request.release, request.resolved, newest.version
+                ));
+                lock.requests.remove(&request);
+                lock.requests.insert(Request::new(
+                    request.release.clone(),
+                    newest.version.clone(),
+                    &request.filter(),
+                ));
+                moved.push(request);
+            }
         }
         let requests = lock.requests.clone();
         lock.retain(|pin| {
             requests.iter().any(|r| r.covers(pin)) || !moved.iter().any(|r| r.covers(pin))
         });
 
-        let mut entries = compare(&lock, &mut sources).await?;
-        let arrivals = unpinned(&lock, &mut sources).await?;
-        entries.extend(arrivals.into_iter().map(|artifact| pin(&mut lock, artifact)));
+        sources.prepare(mentioned(&lock)).await;
+        let catalog = sources.catalog();
+        let mut entries: Vec<_> = lock.artifacts().map(|pin| compare(pin, catalog)).collect();
+        if !entries.iter().any(Entry::is_failure) {
+            entries.extend(
+                unpinned(&lock, catalog)?
+                    .into_iter()
+                    .map(|artifact| pin(&mut lock, artifact, catalog)),
+            );
+        }
+        let mut report = conclude(Report::of(entries), "pin")?;
         notes.dedup();
-        let mut report = Report::of(entries).conclude("pin")?;
         report.notes = if notes.is_empty() { vec!["nothing moved".to_owned()] } else { notes };
-        file.finish(&lock, report).await
+        finish(file, &lock, report).await
     }
 
     /// Compares every pin with a fresh changelog, never with the built-in digests. Writes nothing.
     pub async fn check_lock(&self, path: &Path, outdated: Outdated) -> Result<Report> {
         let (mut sources, lock) = (self.fresh_sources(), read(path).await?);
+        sources.prepare(mentioned(&lock)).await;
+        let entries = lock.artifacts().map(|pin| compare(pin, sources.catalog())).collect();
+        let mut report = conclude(Report::of(entries), "pin")?;
+        for artifact in unpinned(&lock, sources.catalog())? {
+            self.warn(format!("{artifact} is requested, but has no pin"));
+        }
+
         let newest_pins: BTreeMap<Series, Version> =
             lock.releases().into_iter().map(|version| (version.series(), version)).collect();
-        let mut behind = Vec::new();
         for (series, pinned) in newest_pins {
             let newer = sources.newest_final(series).await?.filter(|newest| *newest > pinned);
-            behind.extend(newer.map(|newest| format!("{pinned} is outdated: {newest} is out")));
+            report
+                .notes
+                .extend(newer.map(|newest| format!("{pinned} is outdated: {newest} is out")));
         }
-        let entries = compare(&lock, &mut sources).await?;
-        let mut notes = behind.clone();
-        let unpinned = unpinned(&lock, &mut sources).await?;
-        notes.extend(
-            unpinned.iter().map(|a| format!("{a} is requested, but has no pin; --update adds it")),
-        );
-        for note in notes.iter().skip(if outdated == Outdated::Deny { behind.len() } else { 0 }) {
-            self.checker.client.progress.say(Level::Warning, note);
+        if outdated == Outdated::Deny && !report.notes.is_empty() {
+            return Err(Error::with_report(Cause::Outdated(report.notes.clone()), report));
         }
-        let report = Report { notes, ..Report::of(entries) }.conclude("pin")?;
-        if outdated == Outdated::Deny && !behind.is_empty() {
-            return Err(Error::verification(list(behind))
-                .with_hint(
-                    "`kubesum lock --update` moves a series; to replace an exact version, delete the lock file and make it anew",
-                )
-                .with_report(report));
-        }
+        report.notes.iter().for_each(|note| self.warn(note));
         Ok(report)
     }
 
@@ -130,120 +137,66 @@ impl Kubesum {
     }
 
     /// A link to a lock file stays a link.
-    async fn edit_lock(&self, path: &Path) -> Result<LockFile> {
+    async fn edit_lock(&self, path: &Path) -> cause::Result<LockFile> {
         let path = path.to_owned();
         let path = blocking(move || {
             if path == Path::new("-") {
-                return Err(Error::request("a lock file is written to a file, not to `-`"));
+                return Err(Cause::LockToStream);
             }
             store::create_folder(store::folder_of(&path))?;
             Ok(if path.is_symlink() { path.canonicalize().unwrap_or(path) } else { path })
         });
-        self.claim_lock(path.await?).await
-    }
-
-    /// Waits until no other run is editing the lock file at `path`.
-    pub(super) async fn claim_lock(&self, path: PathBuf) -> Result<LockFile> {
-        Ok(LockFile { _turn: self.checker.claim(&path, "turn").await?, path })
+        LockFile::claim(&self.checker, path.await?).await
     }
 }
 
-/// A lock file that only this run may write, for as long as this lives.
-pub(super) struct LockFile {
-    path: PathBuf,
-    _turn: Partial,
+async fn finish(file: LockFile, lock: &Lock, report: Report) -> Result<Report> {
+    let mut report = conclude(report, "pin")?;
+    report.changed = file.write(lock).await?;
+    let (pins, path) = (count(lock.artifacts().count(), "pin"), file.path.display());
+    let verb = if report.changed { "now holds" } else { "is unchanged, with" };
+    report.notes.push(format!("{path} {verb} {pins}"));
+    Ok(report)
 }
 
-impl LockFile {
-    /// Leaves the file alone, with its comments and line ends, if it already says the same.
-    pub(super) async fn write(&self, lock: &Lock) -> Result<bool> {
-        let (path, text) = (self.path.clone(), lock.to_text());
-        blocking(move || {
-            let name = path.file_name().unwrap_or_default();
-            store::sweep(store::folder_of(&path), Sweep::Shared, |of| name == of);
-            let is_same =
-                !path.is_symlink() && Lock::read(&path).is_ok_and(|old| old.to_text() == text);
-            Ok(!is_same && store::write_if_different(&path, text.as_bytes())?)
-        })
-        .await
-    }
-
-    async fn finish(self, lock: &Lock, mut report: Report) -> Result<Report> {
-        report.changed = self.write(lock).await?;
-        let (pins, path) = (count(lock.artifacts().count(), "pin"), self.path.display());
-        let verb = if report.changed { "now holds" } else { "is unchanged, with" };
-        report.notes.push(format!("{path} {verb} {pins}"));
-        Ok(report)
-    }
-}
-
-pub(super) async fn read_if_present(path: &Path) -> Result<Lock> {
-    let path = path.to_owned();
-    blocking(move || if path.exists() { Lock::read(&path) } else { Ok(Lock::default()) }).await
-}
-
-async fn read(path: &Path) -> Result<Lock> {
+async fn read(path: &Path) -> cause::Result<Lock> {
     let owned = path.to_owned();
-    let lock = blocking(move || Lock::read(&owned)).await.map_err(|error| match error.hint() {
-        None => error.with_hint("`kubesum lock RELEASE` makes a lock file, and --lock names one"),
-        Some(_) => error,
-    })?;
-    if lock.artifacts().next().is_none() {
-        return Err(Error::request(format!("{} pins nothing", path.display())));
+    match blocking(move || Lock::read(&owned)).await {
+        Ok(lock) if lock.requests.is_empty() && lock.artifacts().next().is_none() => {
+            Err(Cause::NoPins(path.to_owned()))
+        }
+        Err(Cause::NoSuchFile(_)) => Err(Cause::NoLock(path.to_owned())),
+        read => read,
     }
-    Ok(lock)
+}
+
+fn mentioned(lock: &Lock) -> BTreeSet<Version> {
+    lock.releases()
+        .into_iter()
+        .chain(lock.requests.iter().map(|request| request.resolved.clone()))
+        .collect()
 }
 
 /// Adds `published` unless the file is pinned already, in which case the two must agree.
-pub(super) fn pin(lock: &mut Lock, published: Artifact) -> Entry {
+fn pin(lock: &mut Lock, published: Artifact, catalog: &Catalog) -> Entry {
     if let Some(pinned) = lock.get(&published) {
-        return agreement(pinned, &published);
+        return compare(pinned, catalog);
     }
-    let entry = Entry::from(&published).with_action(Action::Pinned);
+    let entry = Entry { action: Some(Action::Pinned), ..Entry::from(&published) };
     lock.insert(published);
     entry
 }
 
-/// Every pin beside what `sources` says.
-pub(super) async fn compare(lock: &Lock, sources: &mut Sources) -> Result<Vec<Entry>> {
-    let mut entries = Vec::new();
-    for pinned in lock.artifacts() {
-        let table = sources.lookup(&pinned.release).await?;
-        entries.push(match table.as_ref().and_then(|table| table.get(&pinned.name)) {
-            Some(published) => agreement(pinned, published),
-            None => Entry::from(pinned)
-                .with_status(Status::Missing)
-                .with_note(format!("it is pinned, but {} has no digest for it", sources.name()))
-                .with_hint("name a source that has every pinned release"),
-        });
-    }
-    Ok(entries)
-}
-
 /// What the lock's requests choose, and it has no pin for.
-async fn unpinned(lock: &Lock, sources: &mut Sources) -> Result<Vec<Artifact>> {
+fn unpinned(lock: &Lock, catalog: &Catalog) -> cause::Result<Vec<Artifact>> {
     let mut lacking = Lock::default();
     for request in &lock.requests {
-        let table = sources.lookup(&request.resolved).await?;
-        let chosen = table.iter().flat_map(|table| table.artifacts()).filter(|a| request.covers(a));
+        let release = catalog.release(&request.resolved)?;
+        let chosen =
+            release.iter().flat_map(|release| release.artifacts()).filter(|a| request.covers(a));
         chosen
             .filter(|a| lock.get(a).is_none())
             .for_each(|artifact| lacking.insert(artifact.clone()));
     }
     Ok(lacking.artifacts().cloned().collect())
-}
-
-fn agreement(pinned: &Artifact, published: &Artifact) -> Entry {
-    let mut entry = Entry::from(pinned).with_status(Status::Verified);
-    entry.actual = Some(published.digest);
-    if pinned.digest == published.digest {
-        return entry;
-    }
-    entry
-        .with_status(Status::Mismatch)
-        .with_note(format!("the pin differs from the digest in {}", published.origin))
-        .with_hint(
-            "a pin is never changed for you. Find out why it differs; to re-pin on purpose, \
-             delete its [[artifact]] entry from the lock file, and run `kubesum lock --update` (for a mirror, `kubesum mirror`)",
-        )
 }

@@ -3,7 +3,7 @@
 //! This only chooses where to look. What a tarball really holds is read from the tarball.
 
 use super::{ArtifactName, Kind, Platform};
-use crate::error::Result;
+use crate::parse::ParseError;
 
 /// Each program with the smallest kind that holds it.
 const PROGRAMS: [(&str, Kind); 12] = [
@@ -26,6 +26,11 @@ pub fn programs(kind: Kind) -> impl Iterator<Item = &'static str> {
     PROGRAMS.into_iter().filter(move |(_, smallest)| *smallest <= kind).map(|(name, _)| name)
 }
 
+/// How many files a tarball of `kind` usually has. A server's five images have two each.
+pub fn usual_count(kind: Kind) -> usize {
+    programs(kind).count() + if kind == Kind::Server { 10 } else { 0 }
+}
+
 /// The smallest kind known to hold this program or image archive.
 pub fn smallest_kind(name: &str) -> Option<Kind> {
     let kind_of = |name| PROGRAMS.into_iter().find(|(known, _)| *known == name).map(|(_, k)| k);
@@ -36,7 +41,7 @@ pub fn smallest_kind(name: &str) -> Option<Kind> {
 }
 
 /// The name that a program has on `platform`.
-pub fn file_name(program: &str, platform: &Platform) -> Result<ArtifactName> {
+pub fn file_name(program: &str, platform: &Platform) -> Result<ArtifactName, ParseError> {
     if platform.os() == "windows" && !program.ends_with(".exe") && image_of(program).is_none() {
         format!("{program}.exe").parse()
     } else {

@@ -1,5 +1,6 @@
 //! The vocabulary of Kubernetes releases. Each value is checked once, when it is parsed.
 
+mod as_string;
 pub mod binary;
 mod name;
 mod platform;
@@ -8,22 +9,3 @@ mod version;
 pub use name::{ArtifactName, Kind};
 pub use platform::Platform;
 pub use version::{Selector, Series, Version};
-
-/// Stores types as the strings that they display as and parse from.
-macro_rules! serde_as_string {
-    ($($type:ty),+) => {$(
-        impl serde::Serialize for $type {
-            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-                to.collect_str(self)
-            }
-        }
-
-        impl<'de> serde::Deserialize<'de> for $type {
-            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-                String::deserialize(from)?.parse().map_err(serde::de::Error::custom)
-            }
-        }
-    )+};
-}
-
-serde_as_string!(ArtifactName, Kind, Platform, Selector, Version);

@@ -4,11 +4,11 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::Platform;
-use crate::error::{Error, Result};
-use crate::text::quote;
+use crate::parse::ParseError;
 
 /// What a tarball holds. Each of client, node and server has all that the one before has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Kind {
     /// `kubernetes.tar.gz` and `kubernetes-src.tar.gz`, which have no platform.
     Source,
@@ -34,13 +34,12 @@ impl Kind {
 }
 
 impl FromStr for Kind {
-    type Err = Error;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let mut kinds = Self::WITH_BINARIES.into_iter().chain([Self::Source]);
         kinds.find(|kind| text.trim().eq_ignore_ascii_case(kind.name())).ok_or_else(|| {
-            let text = quote(text);
-            Error::request(format!("{text} is not a kind; there are client, server, node, source"))
+            ParseError::unlike(text, "a kind; there are client, server, node, source")
         })
     }
 }
@@ -82,21 +81,12 @@ impl ArtifactName {
         let (os, arch) = platform.split_once('-')?;
         Some((word, Platform::from_words(os, arch)?))
     }
-
-    /// Changelogs give no sizes. This orders the work, and starts the progress bars.
-    pub(crate) fn typical_size(&self) -> u64 {
-        match self.kind() {
-            Some(Kind::Server) => 350_000_000,
-            Some(Kind::Node) => 115_000_000,
-            _ => 33_000_000,
-        }
-    }
 }
 
 impl FromStr for ArtifactName {
-    type Err = Error;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let is_safe = text.len() <= 128
             && text.starts_with(|c: char| c.is_ascii_alphanumeric())
             && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._+-".contains(&byte))
@@ -105,7 +95,7 @@ impl FromStr for ArtifactName {
         if is_safe {
             Ok(Self(text.to_owned()))
         } else {
-            Err(Error::request(format!("{} is not a safe file name", quote(text))))
+            Err(ParseError::unlike(text, "a safe file name"))
         }
     }
 }

@@ -4,8 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::error::{Error, Result};
-use crate::text::quote;
+use crate::parse::ParseError;
 
 /// A platform such as `linux/amd64`.
 ///
@@ -52,9 +51,9 @@ impl Platform {
 }
 
 impl FromStr for Platform {
-    type Err = Error;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let lower = text.trim().to_ascii_lowercase().replace("x86-64", "amd64");
         // Git Bash calls its system `MINGW64_NT-10.0-19045`.
         let separator = if lower.contains('/') { &['/'][..] } else { &['-', ' '] };
@@ -70,9 +69,9 @@ impl FromStr for Platform {
             }
             _ => None,
         };
-        platform.ok_or_else(|| {
-            let doubt = if lower.is_empty() { " (is a variable unset?)" } else { "" };
-            Error::request(format!("{} is not a platform such as linux/amd64{doubt}", quote(text)))
+        platform.ok_or_else(|| match &*lower {
+            "" => ParseError::Empty("the platform"),
+            _ => ParseError::unlike(text, "a platform such as linux/amd64"),
         })
     }
 }

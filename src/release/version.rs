@@ -5,8 +5,7 @@ use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::error::{Error, Result};
-use crate::text::quote;
+use crate::parse::ParseError;
 
 /// An exact release, such as `v1.36.1` or `v1.37.0-rc.1`. The `v` is optional when parsing.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -36,12 +35,11 @@ impl Version {
 }
 
 impl FromStr for Version {
-    type Err = Error;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self> {
-        Self::from_tag(&format!("v{}", without_v(text))).ok_or_else(|| {
-            Error::request(format!("{} is not a version such as v1.36.1", quote(text)))
-        })
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        Self::from_tag(&format!("v{}", without_v(text)))
+            .ok_or_else(|| ParseError::unlike(text, "a version such as v1.36.1"))
     }
 }
 
@@ -95,14 +93,14 @@ impl Series {
 }
 
 impl FromStr for Series {
-    type Err = Error;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let first = Version::from_tag(&format!("v{}.0", without_v(text)));
         first
             .filter(Version::is_final)
             .map(|version| version.series())
-            .ok_or_else(|| Error::request(format!("{} is not a series such as 1.36", quote(text))))
+            .ok_or_else(|| ParseError::unlike(text, "a series such as 1.36"))
     }
 }
 
@@ -114,6 +112,7 @@ impl fmt::Display for Series {
 
 /// A request for one release. It parses from `v1.36.1`, `1.36` or `stable`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Selector {
     /// This version.
     Exact(Version),
@@ -132,27 +131,39 @@ impl Selector {
             Self::Stable => true,
         }
     }
+
+    pub(crate) fn series(&self) -> Option<Series> {
+        match self {
+            Self::Exact(version) => Some(version.series()),
+            Self::Series(series) => Some(*series),
+            Self::Stable => None,
+        }
+    }
+
+    /// Completes "the source has ...".
+    pub(crate) fn absence(&self) -> String {
+        match self {
+            Self::Exact(version) => format!("no release {version}"),
+            Self::Series(series) => format!("no final release of {series}"),
+            Self::Stable => "no final release".to_owned(),
+        }
+    }
 }
 
 impl FromStr for Selector {
-    type Err = Error;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self> {
-        let problem = match without_v(text) {
-            "stable" => return Ok(Self::Stable),
-            "" => "the release is empty (is a variable unset?)".to_owned(),
-            "latest" => {
-                "`latest` is ambiguous: upstream it means the newest pre-release".to_owned()
-            }
-            _ => match (text.parse(), text.parse()) {
-                (Ok(version), _) => return Ok(Self::Exact(version)),
-                (_, Ok(series)) => return Ok(Self::Series(series)),
-                _ => format!("{} is not a release", quote(text)),
-            },
-        };
-        Err(Error::request(format!(
-            "{problem}; give a version such as v1.36.1, a series such as 1.36, or `stable`"
-        )))
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        const EXPECTED: &str =
+            "a release; give a version such as v1.36.1, a series such as 1.36, or `stable`";
+        match without_v(text) {
+            "stable" => Ok(Self::Stable),
+            "" => Err(ParseError::Empty("the release")),
+            "latest" => Err(ParseError::Latest),
+            _ => (text.parse().map(Self::Exact))
+                .or_else(|_| text.parse().map(Self::Series))
+                .map_err(|_| ParseError::unlike(text, EXPECTED)),
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::io;
 use std::path::Path;
 
-use crate::error::{Error, IoContext, Result};
+use crate::cause::{Cause, IoContext, Result};
 use crate::os;
 
 /// The folder that holds `path`.
@@ -18,11 +18,7 @@ pub fn create_folder(path: &Path) -> Result<()> {
         return Ok(());
     }
     if path.exists() {
-        return Err(Error::request(format!(
-            "{} is a file, and a folder is needed",
-            path.display()
-        ))
-        .with_hint("-o names the folder to write in"));
+        return Err(Cause::FileForFolder(path.to_owned()));
     }
     if folder_of(path) != path {
         create_folder(folder_of(path))?;
@@ -47,12 +43,10 @@ pub fn is_plain_folder_within(root: &Path, folder: &Path) -> Result<bool> {
             Ok(found) if found.is_dir() => {}
             Ok(found) => {
                 let what = if found.is_symlink() { "a link" } else { "a file" };
-                let message = format!("{} is {what} where a folder belongs", step.display());
-                return Err(Error::unavailable(message)
-                    .with_hint("a mirror holds plain files and folders only; move it away"));
+                return Err(Cause::InTheWay { path: step.to_owned(), what });
             }
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(false),
-            Err(cause) => return Err(Error::io("read", step, &cause)),
+            Err(cause) => return Err(Cause::io("read", step, cause)),
         }
     }
     Ok(true)

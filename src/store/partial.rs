@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use super::folder_of;
 use crate::buffer::ALIGNMENT;
-use crate::error::{Error, IoContext, Result};
+use crate::cause::{Cause, IoContext, Result};
 use crate::os;
 
 const SUFFIX: &str = ".kubesum-partial";
@@ -53,7 +53,7 @@ impl Partial {
         let (file, is_new) = match create(&path) {
             Ok(file) => (file, true),
             Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => {
-                return Err(Error::io("write in", folder_of(target), &cause));
+                return Err(Cause::io("write in", folder_of(target), cause));
             }
             Err(_) => match open_existing(&path) {
                 Ok(file) => (file, false),
@@ -173,8 +173,15 @@ impl Partial {
         os::set_program_mode(&self.file).cannot("set the mode of", &self.target)
     }
 
-    /// Does the slow half of [`Self::commit`], in which a full disk may show only now.
-    pub fn sync(&mut self) -> Result<()> {
+    /// Syncs and closes a file with a unique name. Nothing marks it as in use from then on, so
+    /// the caller must have its folder's turn.
+    pub fn stage(mut self) -> Result<Staged> {
+        self.sync()?;
+        Ok(Staged { path: self.name.path.take(), target: self.target.clone() })
+    }
+
+    /// A full disk may show only now.
+    fn sync(&mut self) -> Result<()> {
         self.file.sync_all().inspect_err(|_| self.name.keep = false).cannot("write", &self.target)
     }
 
@@ -185,8 +192,7 @@ impl Partial {
         self.sync()?;
         if self.name.resumable && !is_named(&self.file, &path) {
             self.name.path = None;
-            let path = path.display();
-            return Err(Error::unavailable(format!("{path} was moved while it was written")));
+            return Err(Cause::Moved(path));
         }
         fs::rename(&path, &self.target).cannot("replace", &self.target)?;
         self.name.path = None;
@@ -202,6 +208,28 @@ impl Drop for Partial {
         if let Some(path) = self.name.path.as_ref().filter(|_| !self.name.keep) {
             let _ = fs::remove_file(path);
         }
+    }
+}
+
+/// A whole file under its hidden name. It holds no descriptor, and is removed unless committed.
+pub struct Staged {
+    path: Option<PathBuf>,
+    target: PathBuf,
+}
+
+impl Staged {
+    pub fn commit(mut self) -> Result<()> {
+        if let Some(path) = &self.path {
+            fs::rename(path, &self.target).cannot("replace", &self.target)?;
+        }
+        self.path = None;
+        os::sync_folder(folder_of(&self.target)).cannot("write", &self.target)
+    }
+}
+
+impl Drop for Staged {
+    fn drop(&mut self) {
+        let _ = self.path.as_ref().map(fs::remove_file);
     }
 }
 

@@ -1,9 +1,6 @@
 //! One request, with its redirects, credentials, proxy and certificates.
 
 use std::collections::HashMap;
-use std::fmt;
-use std::num::NonZeroU64;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
@@ -12,67 +9,22 @@ use reqwest::{Certificate, Response};
 use tokio::sync::{OnceCell, Semaphore};
 use url::Origin;
 
-use super::retry::Health;
+use super::health::Health;
 use super::throttle::Throttle;
-use super::{Address, Fault, Location};
+use super::{Fault, Network};
 use crate::buffer::Buffers;
+use crate::cause::{Cause, Result};
 use crate::concurrent::blocking;
-use crate::error::{Error, Result};
+use crate::location::{Address, Location};
 use crate::progress::{Level, Progress};
 
 const MAX_REDIRECTS: usize = 10;
 /// More would not fit the bound on memory.
 const MAX_CONNECTIONS: usize = 32;
 
-/// How tarballs and changelogs travel. Proxies come from the usual variables.
-#[derive(Clone)]
-pub struct Network {
-    /// Mirrors to try in order, as URLs or folders. With any, no other host is asked for tarballs.
-    pub from: Vec<Location>,
-    /// A bearer token. It goes to the origin of the first URL in `from`, for tarballs only.
-    pub token: Option<String>,
-    /// Make no request at all.
-    pub offline: bool,
-    /// Connections in all, from 1 to 32. The default is 8.
-    pub connections: usize,
-    /// Further tries while a server delivers nothing. The default is 5.
-    pub retries: u32,
-    /// The silence after which a try is given up. The default is 15 s.
-    pub stall_timeout: Duration,
-    /// The largest tarball, and the largest file unpacked from one. The default is 4 GiB.
-    pub max_size: u64,
-    /// Bytes per second, over all connections.
-    pub limit_rate: Option<NonZeroU64>,
-    /// PEM files of authorities to trust besides the system's.
-    pub ca_files: Vec<PathBuf>,
-}
-
-impl Default for Network {
-    fn default() -> Self {
-        Self {
-            from: Vec::new(),
-            token: None,
-            offline: false,
-            connections: 8,
-            retries: 5,
-            stall_timeout: Duration::from_secs(15),
-            max_size: 4 << 30,
-            limit_rate: None,
-            ca_files: Vec::new(),
-        }
-    }
-}
-
-impl fmt::Debug for Network {
-    /// Leaves out the token.
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Network").field("from", &self.from).finish_non_exhaustive()
-    }
-}
-
 /// What is asked for decides how it may travel.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Cargo {
+pub(super) enum Payload {
     /// Its digest protects it, so plain HTTP will do.
     Tarball,
     Digests,
@@ -94,17 +46,14 @@ pub struct Client {
 impl Client {
     pub fn new(network: Network, progress: Progress) -> Result<Self> {
         if !(1..=MAX_CONNECTIONS).contains(&network.connections) {
-            return Err(Error::request(format!("--connections must be 1 to {MAX_CONNECTIONS}")));
+            return Err(Cause::Connections(MAX_CONNECTIONS));
         }
         let mut extra_roots = Vec::new();
         for path in &network.ca_files {
-            let pem = crate::text::read(path)?;
+            let pem = crate::store::read_named(path)?;
             match Certificate::from_pem_bundle(crate::text::decode(&pem).as_bytes()) {
                 Ok(roots) if !roots.is_empty() => extra_roots.extend(roots),
-                _ => {
-                    let path = path.display();
-                    return Err(Error::request(format!("{path} holds no certificate in PEM form")));
-                }
+                _ => return Err(Cause::NoCertificate(path.clone())),
             }
         }
         Ok(Self {
@@ -136,23 +85,28 @@ impl Client {
         &self,
         first: &Address,
         headers: HeaderMap,
-        cargo: Cargo,
+        payload: Payload,
     ) -> Result<Response, Fault> {
         if self.network.offline {
             return Err(Fault::Offline);
         }
         let mut address = first.clone();
         for _ in 0..=MAX_REDIRECTS {
-            if cargo == Cargo::Digests && !address.is_secure() {
+            if payload == Payload::Digests && !address.is_secure() {
                 let rule = format!("digests may not travel over plain HTTP, as from {address}");
                 return Err(Fault::Refused(rule));
             }
-            let response = self.send(&address, headers.clone(), cargo).await?;
+            let response = self.send(&address, headers.clone(), payload).await?;
             let status = response.status();
             address = match (status.as_u16(), header_text(&response, header::LOCATION)) {
                 (200 | 206 | 304, _) => return Ok(response),
                 (301..=303 | 307 | 308, Some(target)) => redirect(&address, target)?,
-                _ => return Err(Fault::Status { status, retry_after: retry_after(&response) }),
+                _ => {
+                    return Err(Fault::Status {
+                        code: status.as_u16(),
+                        retry_after: retry_after(&response),
+                    });
+                }
             };
         }
         Err(Fault::Refused(format!("a redirect loop, or more than {MAX_REDIRECTS} redirects")))
@@ -162,11 +116,11 @@ impl Client {
         &self,
         address: &Address,
         mut headers: HeaderMap,
-        cargo: Cargo,
+        payload: Payload,
     ) -> Result<Response, Fault> {
         let url = &*address.0;
         if let Some((origin, token)) = &self.bearer
-            && cargo == Cargo::Tarball
+            && payload == Payload::Tarball
             && *origin == url.origin()
             && url.username().is_empty()
             && url.password().is_none()
@@ -230,7 +184,9 @@ fn build(
         return Err(Fault::Tls("this machine has no root certificates to check TLS with".into()));
     }
     let client = builder().tls_certs_only(extra_roots).build();
-    client.map_err(|cause| Fault::Tls(format!("a certificate from --ca-file is unusable: {cause}")))
+    client.map_err(|cause| {
+        Fault::Tls(format!("a certificate that is to be trusted is unusable: {cause}"))
+    })
 }
 
 fn bearer(network: &Network) -> Result<Option<(Origin, HeaderValue)>> {
@@ -240,7 +196,7 @@ fn bearer(network: &Network) -> Result<Option<(Origin, HeaderValue)>> {
     });
     let (Some(origin), Some(token)) = (origin, &network.token) else { return Ok(None) };
     let mut value = HeaderValue::from_str(&format!("Bearer {}", token.trim()))
-        .map_err(|_| Error::request("the token has characters that a header cannot carry"))?;
+        .map_err(|_| Cause::UnusableToken)?;
     value.set_sensitive(true);
     Ok(Some((origin, value)))
 }

@@ -12,8 +12,9 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::part::{Ask, Part, Piece, Target};
 use super::retry::Retry;
-use super::{Address, Client, Fault};
+use super::{Client, Fault};
 use crate::buffer::ALIGNMENT;
+use crate::location::Address;
 use crate::progress::Task;
 
 /// Memory for ranges that wait their turn, over all connections. Longer ranges pay fewer round trips.

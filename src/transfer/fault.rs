@@ -1,19 +1,20 @@
 //! What can go wrong on the way, and whether trying again can help.
 
 use std::error::Error as StdError;
-use std::fmt::Display;
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use reqwest::StatusCode;
 
-use crate::Error;
-
-#[derive(Debug, thiserror::Error)]
+/// Why a file could not be had from one place.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message says what its variant and fields mean")]
 pub enum Fault {
-    #[error("the server answered {status}")]
-    Status { status: StatusCode, retry_after: Option<Duration> },
+    #[error("the server answered {}", StatusCode::from_u16(*code).unwrap_or_default())]
+    Status { code: u16, retry_after: Option<Duration> },
     #[error("{0}")]
     Connection(String),
     #[error("nothing arrived for {} s", .0.as_secs_f32())]
@@ -29,10 +30,10 @@ pub enum Fault {
     Refused(String),
     #[error("it is larger than the limit of {}", ByteSize(*.0))]
     TooLarge(u64),
-    #[error("--offline forbids the request")]
+    #[error("this run is offline")]
     Offline,
-    #[error("{0}")]
-    File(io::Error),
+    #[error(transparent)]
+    File(Arc<io::Error>),
 }
 
 impl Fault {
@@ -42,7 +43,7 @@ impl Fault {
 
     pub(super) fn status(&self) -> Option<u16> {
         match self {
-            Self::Status { status, .. } => Some(status.as_u16()),
+            Self::Status { code, .. } => Some(*code),
             _ => None,
         }
     }
@@ -56,35 +57,20 @@ impl Fault {
         self.is_transient() && matches!(self, Self::Status { retry_after: Some(_), .. })
     }
 
+    /// Whether a later run may fare better with nothing changed.
+    pub fn may_pass(&self) -> bool {
+        self.is_transient() || matches!(self, Self::Changed)
+    }
+
+    /// Whether the server or the folder says that it has no such file.
     pub fn is_not_found(&self) -> bool {
         matches!(self.status(), Some(404 | 410))
             || matches!(self, Self::File(cause) if cause.kind() == io::ErrorKind::NotFound)
     }
 
     /// Object stores answer 403 for a missing file when they may not be listed.
-    pub fn may_be_elsewhere(&self) -> bool {
+    pub(crate) fn may_be_elsewhere(&self) -> bool {
         self.is_not_found() || self.status() == Some(403)
-    }
-
-    pub fn into_error(self, location: &dyn Display) -> Error {
-        let error = Error::unavailable(format!("cannot get {location}: {self}"))
-            .retryable(self.is_transient() || matches!(self, Self::Changed));
-        error.with_hint(match self {
-            Self::Tls(_) => "if a company's own authority signed the certificate, pass --ca-file",
-            Self::TooLarge(_) => "if this size is right, raise --max-size",
-            Self::Offline => "name a folder that holds the file with --from, or drop --offline",
-            _ if matches!(self.status(), Some(401 | 403 | 407)) => {
-                "check the credentials in the URL, in KUBESUM_TOKEN or in the proxy's variable"
-            }
-            Self::File(_) if self.is_not_found() => {
-                "--from names a folder that holds release/VERSION or VERSION, or a URL with its https://"
-            }
-            _ if self.is_not_found() => {
-                "check that the source holds this release; a new one can take hours to spread"
-            }
-            _ if self.is_transient() => "check the network and proxy; --retries N waits longer",
-            _ => "name another source with --from",
-        })
     }
 }
 
@@ -108,10 +94,9 @@ impl From<reqwest::Error> for Fault {
                 Self::Tls(format!("the server's certificate is not trusted: {cause}"))
             }
             _ if is_dns => Self::Connection(format!("the host was not found: {cause}")),
-            _ if cause.to_string().contains("proxy authorization required") => Self::Status {
-                status: StatusCode::PROXY_AUTHENTICATION_REQUIRED,
-                retry_after: None,
-            },
+            _ if cause.to_string().contains("proxy authorization required") => {
+                Self::Status { code: 407, retry_after: None }
+            }
             _ if error.is_connect() => Self::Connection(format!("cannot connect: {cause}")),
             _ => Self::Connection(format!("the connection broke: {cause}")),
         }

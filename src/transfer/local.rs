@@ -33,7 +33,7 @@ impl LocalCopy {
             file.seek(SeekFrom::Start(offset))?;
             Ok((file.metadata()?.len(), file))
         });
-        let (size, file) = opened.await.map_err(Fault::File)?;
+        let (size, file) = opened.await.map_err(|error| Fault::File(Arc::new(error)))?;
         let max_size = client.network.max_size;
         Fault::check_size(size, max_size)?;
         task.set_size(size);
@@ -43,8 +43,9 @@ impl LocalCopy {
 
     pub(super) async fn next(&mut self) -> Result<Option<Bytes>, Fault> {
         let (file, buffers, offset) = (self.file.clone(), self.buffers.clone(), self.offset);
-        let chunk =
-            blocking(move || buffers.read(&mut &*file, offset)).await.map_err(Fault::File)?;
+        let chunk = blocking(move || buffers.read(&mut &*file, offset))
+            .await
+            .map_err(|error| Fault::File(Arc::new(error)))?;
         let length = chunk.as_ref().map_or(0, Bytes::len);
         self.offset += length as u64;
         self.task.advance(length);

@@ -12,11 +12,12 @@ use reqwest::{Response, StatusCode};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-use super::client::{Cargo, header_text, is_framed};
+use super::client::{Payload, header_text, is_framed};
 use super::content_range::ContentRange;
-use super::retry::Health;
-use super::{Address, Client, Fault};
+use super::health::Health;
+use super::{Client, Fault};
 use crate::buffer::{Buffer, CHUNK};
+use crate::location::Address;
 use crate::progress::Task;
 
 /// On a slow link, a chunk goes on unfinished after this long, so that a kill loses little.
@@ -70,10 +71,11 @@ impl Part {
         let target = target.clone();
         let task = tokio::spawn(async move {
             let buffer = target.client.buffers.take(start);
-            let mut run = Run { target, sender, position: start, buffer, flushed: Instant::now() };
-            let last = run.run(ask).await.unwrap_or_else(Piece::Failed);
-            run.flush().await;
-            run.send(last).await;
+            let mut receiver =
+                Receiver { target, sender, position: start, buffer, flushed: Instant::now() };
+            let last = receiver.receive(ask).await.unwrap_or_else(Piece::Failed);
+            receiver.flush().await;
+            receiver.send(last).await;
         });
         Self { ask, pieces, task }
     }
@@ -90,7 +92,7 @@ impl Drop for Part {
     }
 }
 
-struct Run {
+struct Receiver {
     target: Arc<Target>,
     sender: mpsc::Sender<Piece>,
     /// The file's next byte that is wanted.
@@ -99,8 +101,8 @@ struct Run {
     flushed: Instant,
 }
 
-impl Run {
-    async fn run(&mut self, ask: Ask) -> Result<Piece, Fault> {
+impl Receiver {
+    async fn receive(&mut self, ask: Ask) -> Result<Piece, Fault> {
         let (mut response, claimed) = self.request(ask).await?;
         let length = response.content_length();
         let size = claimed.map_or(length, |range| range.size);
@@ -144,7 +146,7 @@ impl Run {
             headers.insert(header::RANGE, range.expect("digits are valid in a header"));
         }
         let Target { client, address, .. } = &*self.target;
-        let response = client.get(address, headers, Cargo::Tarball).await?;
+        let response = client.get(address, headers, Payload::Tarball).await?;
         match (response.status(), ask) {
             (StatusCode::OK, Ask::Ahead(_)) => Err(Fault::WrongRange),
             (StatusCode::OK, _) => Ok((response, None)),
@@ -157,7 +159,7 @@ impl Run {
                     });
                 Ok((response, Some(range.ok_or(Fault::WrongRange)?)))
             }
-            (status, _) => Err(Fault::Status { status, retry_after: None }),
+            (status, _) => Err(Fault::Status { code: status.as_u16(), retry_after: None }),
         }
     }
 

@@ -4,37 +4,16 @@
 //! that keeps breaking, and a server that turns one connection away while it serves the others.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use super::{Address, Client, Fault};
+use super::health::Health;
+use super::{Client, Fault};
+use crate::location::Address;
 use crate::progress::Level;
 
 const FIRST_WAIT: Duration = Duration::from_millis(250);
 const LONGEST_WAIT: Duration = Duration::from_secs(8);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
-/// After this many transfers in a row gave up on a server, the next get one try each.
-const GIVE_UPS: u32 = 3;
-
-/// How one server has been doing, over all transfers.
-#[derive(Default)]
-pub(super) struct Health {
-    deliveries: AtomicU64,
-    give_ups: AtomicU32,
-}
-
-impl Health {
-    /// Bytes came that no earlier try had brought.
-    pub(super) fn delivered(&self) {
-        self.deliveries.fetch_add(1, Relaxed);
-        self.give_ups.store(0, Relaxed);
-    }
-
-    /// A new operation owes nothing to the failures of the last.
-    pub(super) fn forgive(&self) {
-        self.give_ups.store(0, Relaxed);
-    }
-}
 
 pub(super) struct Retry {
     pub(super) health: Arc<Health>,
@@ -47,7 +26,7 @@ pub(super) struct Retry {
 impl Retry {
     pub(super) fn new(client: &Client, address: &Address) -> Self {
         let health = client.health(address);
-        Self { deliveries_seen: health.deliveries.load(Relaxed), health, used: 0, waits: 0 }
+        Self { deliveries_seen: health.deliveries(), health, used: 0, waits: 0 }
     }
 
     pub(super) fn progressed(&mut self) {
@@ -64,15 +43,13 @@ impl Retry {
         if !fault.is_transient() {
             return Err(fault);
         }
-        let deliveries = self.health.deliveries.load(Relaxed);
+        let deliveries = self.health.deliveries();
         if std::mem::replace(&mut self.deliveries_seen, deliveries) != deliveries {
             self.used = 0;
-        } else if self.used < client.network.retries
-            && self.health.give_ups.load(Relaxed) < GIVE_UPS
-        {
+        } else if self.used < client.network.retries && !self.health.is_hopeless() {
             self.used += 1;
         } else {
-            self.health.give_ups.fetch_add(1, Relaxed);
+            self.health.gave_up();
             return Err(fault);
         }
 

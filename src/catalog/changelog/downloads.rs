@@ -1,10 +1,10 @@
 //! The tables in one release's Downloads section.
 
-use super::words::{Word, Words};
-use super::{Layout, heading_level};
-use crate::Error;
-use crate::catalog::{Artifact, Image, Origin, Table};
+use super::words::{Layout, Word, Words, heading_level};
+use crate::catalog::{Artifact, Image, Release};
+use crate::cause::Cause;
 use crate::hash::{Algorithm, Digest};
+use crate::origin::Origin;
 use crate::release::Version;
 use crate::text::quote;
 
@@ -16,14 +16,14 @@ enum Columns {
 }
 
 pub(super) struct Section {
-    pub table: Table,
+    pub release: Release,
     /// Rows that name no file.
     pub wildcards: Vec<Origin>,
 }
 
 /// Reads up to the next heading of level 1 or 2, which is left in `words`.
 pub(super) fn read(words: &mut Words<'_>, version: &Version, layout: &Layout) -> Section {
-    let mut section = Section { table: Table::new(version.clone()), wildcards: Vec::new() };
+    let mut section = Section { release: Release::new(version.clone()), wildcards: Vec::new() };
     let mut columns = None;
     loop {
         if let Some(found) = header(words) {
@@ -47,14 +47,14 @@ pub(super) fn read(words: &mut Words<'_>, version: &Version, layout: &Layout) ->
                 file_row(&mut section, word.text, words, algorithm, origin());
             }
             Some(Columns::Sha1AndMd5) if has_next_cell => {
-                section.table.has_weak_rows = true;
+                section.release.has_weak_rows = true;
                 let (_sha1, _md5) = (cell(words), cell(words));
             }
             Some(Columns::Images) if has_next_cell && !is_file_link => {
                 match image_row(word.text, words, version) {
-                    Ok(image) => section.table.add_image(image),
+                    Ok(image) => section.release.add_image(image),
                     Err(fault) => {
-                        section.table.add_image_damage(|| damage(&origin(), version, &fault))
+                        section.release.add_image_damage(|| damage(&origin(), version, &fault))
                     }
                 }
             }
@@ -63,16 +63,19 @@ pub(super) fn read(words: &mut Words<'_>, version: &Version, layout: &Layout) ->
                 if (has_next_cell && word.text.contains(".tar.gz")) || looks_like_digest(word.text)
                 {
                     let fault = "a row is broken, or stands outside any table with a known header";
-                    section.table.add_damage(|| damage(&origin(), version, fault));
+                    section.release.add_damage(|| damage(&origin(), version, fault));
                 }
             }
         }
     }
 }
 
-pub(super) fn damage(origin: &Origin, version: &Version, fault: &str) -> Error {
-    Error::request(format!("{origin}: the downloads of {version} are damaged: {fault}"))
-        .with_hint("use a fresh copy of the changelog")
+pub(super) fn damage(origin: &Origin, version: &Version, fault: &str) -> Cause {
+    Cause::DamagedChangelog {
+        origin: origin.clone(),
+        release: version.clone(),
+        fault: fault.to_owned(),
+    }
 }
 
 /// Takes a header and the dashes under it, if they come next.
@@ -126,7 +129,7 @@ fn file_row(
     algorithm: Algorithm,
     origin: Origin,
 ) {
-    let version = section.table.version.clone();
+    let version = section.release.version.clone();
     let artifact = match (link(first), cell(words).unwrap_or_default()) {
         (Some((name, _)), "") if name.contains('*') => return section.wildcards.push(origin),
         (None, _) => Err(format!("{} is not a file name with a link", quote(first))),
@@ -136,8 +139,8 @@ fn file_row(
             .and_then(|digest| Artifact::new(&version, link, digest, origin.clone())),
     };
     match artifact {
-        Ok(artifact) => section.table.add(artifact),
-        Err(fault) => section.table.add_damage(|| damage(&origin, &version, &fault)),
+        Ok(artifact) => section.release.add(artifact),
+        Err(fault) => section.release.add_damage(|| damage(&origin, &version, &fault)),
     }
 }
 

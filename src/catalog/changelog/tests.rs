@@ -19,7 +19,7 @@ fn pasted(text: &str) -> String {
 /// Every row and image, or the fault of each release.
 fn contents(bytes: impl AsRef<[u8]>) -> Vec<String> {
     let mut found = Vec::new();
-    for table in parse(bytes.as_ref(), "log").unwrap().tables.into_values() {
+    for table in parse(bytes.as_ref(), "log").unwrap().releases.into_values() {
         match table.usable() {
             Ok(table) => {
                 found.extend(table.artifacts().map(|a| format!("{a} {} {}", a.digest, a.url)));

@@ -1,5 +1,7 @@
 //! Cutting a changelog into words, so that tables read the same with and without line breaks.
 
+use crate::origin::Origin;
+
 /// A `|`, or a run of anything else between white space and `|`.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Word<'a> {
@@ -77,4 +79,21 @@ impl<'a> Iterator for Words<'a> {
 /// Joined files have byte-order marks in the middle.
 fn is_space(c: char) -> bool {
     c.is_whitespace() || c == '\u{feff}'
+}
+
+pub(super) fn heading_level(word: &Word<'_>) -> Option<usize> {
+    word.text.bytes().all(|byte| byte == b'#').then_some(word.text.len())
+}
+
+/// How to tell where a word stands.
+pub(super) struct Layout {
+    pub source: Origin,
+    /// The line breaks are lost, so a heading may stand anywhere.
+    pub is_pasted: bool,
+}
+
+impl Layout {
+    pub(super) fn origin(&self, word: &Word<'_>) -> Origin {
+        self.source.at(word.line, self.is_pasted.then_some(word.column + 1))
+    }
 }

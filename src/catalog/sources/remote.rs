@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use crate::catalog::{Cache, Catalog, changelog};
+use crate::catalog::{Cache, Listing, changelog};
+use crate::cause::{Cause, Result};
 use crate::concurrent::blocking;
-use crate::error::{Error, Result};
+use crate::location::Address;
 use crate::progress::Level;
 use crate::release::Version;
-use crate::transfer::{Address, Client, Document, Fault};
+use crate::transfer::{Client, Document, Fault};
 
 /// What a changelog is needed for, which decides whether a cached copy will do.
 #[derive(Clone, Copy)]
@@ -21,12 +22,13 @@ pub(super) enum Need<'a> {
 }
 
 impl Need<'_> {
-    pub(super) fn is_met_by_old(self, catalog: &Catalog) -> bool {
+    pub(super) fn is_met_by_old(self, listing: &Listing) -> bool {
         match self {
             Self::AtHand => true,
-            Self::Release(version) => {
-                catalog.tables.get(version).is_some_and(|table| table.clone().usable().is_ok())
-            }
+            Self::Release(version) => listing
+                .releases
+                .get(version)
+                .is_some_and(|release| release.clone().usable().is_ok()),
             Self::Current => false,
         }
     }
@@ -34,8 +36,8 @@ impl Need<'_> {
 
 pub(super) enum Answer {
     /// As new as it can be had.
-    Current(Catalog),
-    Old(Catalog),
+    Current(Listing),
+    Old(Listing),
     NotFound,
     /// There is no copy, and no request was to be made.
     NotCached,
@@ -49,8 +51,7 @@ pub(super) async fn load(
     refresh: bool,
 ) -> Result<Answer> {
     if !address.is_secure() {
-        return Err(Error::request(format!("digests may not travel over plain HTTP: {address}"))
-            .with_hint("use https, or save the changelog and name the file"));
+        return Err(Cause::InsecureDigests(address.clone()));
     }
     let cached = match cache.filter(|_| !refresh) {
         Some(cache) => read_cached(cache.clone(), address.clone()).await?,
@@ -61,11 +62,11 @@ pub(super) async fn load(
         Some((_, document, _)) if document.body.is_empty() && client.network.offline => {
             return Ok(Answer::NotFound);
         }
-        Some((catalog, ..)) if need.is_met_by_old(&catalog) => return Ok(Answer::Old(catalog)),
-        Some((catalog, _, age)) if client.network.offline => {
+        Some((listing, ..)) if need.is_met_by_old(&listing) => return Ok(Answer::Old(listing)),
+        Some((listing, _, age)) if client.network.offline => {
             let text = format!("offline: using a copy of {address} that is {} old", rough(age));
             client.progress.say(Level::Warning, text);
-            return Ok(Answer::Current(catalog));
+            return Ok(Answer::Current(listing));
         }
         None if client.network.offline || matches!(need, Need::AtHand) => {
             return Ok(Answer::NotCached);
@@ -74,30 +75,28 @@ pub(super) async fn load(
     };
 
     let etag = copy.as_ref().and_then(|copy| copy.etag.as_deref());
-    let document =
-        match client.document(address, etag).await {
-            Ok(document) => document.or(copy).expect("only a copy's ETag can be confirmed"),
-            Err(fault) if fault.is_not_found() => {
-                if let Some(cache) = cache.filter(|_| copy.is_none() && !refresh).cloned() {
-                    let (address, nothing) = (
-                        address.clone(),
-                        Document { body: Vec::new(), etag: None, is_surely_whole: true },
-                    );
-                    blocking(move || cache.save_changelog(&address, &nothing)).await?;
-                }
-                return Ok(Answer::NotFound);
+    let document = match client.document(address, etag).await {
+        Ok(document) => document.or(copy).expect("only a copy's ETag can be confirmed"),
+        Err(fault) if fault.is_not_found() => {
+            if let Some(cache) = cache.filter(|_| copy.is_none() && !refresh).cloned() {
+                let (address, nothing) = (
+                    address.clone(),
+                    Document { body: Vec::new(), etag: None, is_surely_whole: true },
+                );
+                blocking(move || cache.save_changelog(&address, &nothing)).await?;
             }
-            Err(Fault::TooLarge(_)) => return Err(crate::text::too_large(address)),
-            Err(fault @ Fault::Tls(_)) => return Err(fault.into_error(address)),
-            Err(fault) => return Err(fault.into_error(address).with_hint(
-                "try again later; with --lock FILE, made by `kubesum lock`, no changelog is needed",
-            )),
-        };
+            return Ok(Answer::NotFound);
+        }
+        Err(Fault::TooLarge(limit)) => {
+            return Err(Cause::TooLarge { name: address.to_string(), limit });
+        }
+        Err(source) => return Err(Cause::Changelog { address: address.clone(), source }),
+    };
     let (cache, address) = (cache.cloned(), address.clone());
     blocking(move || {
-        let catalog = changelog::parse(&document.body, &address.to_string())?;
+        let listing = changelog::parse(&document.body, &address.to_string())?;
         cache.map_or(Ok(()), |cache| cache.save_changelog(&address, &document))?;
-        Ok(Answer::Current(catalog))
+        Ok(Answer::Current(listing))
     })
     .await
 }
@@ -106,11 +105,11 @@ pub(super) async fn load(
 async fn read_cached(
     cache: Cache,
     address: Address,
-) -> Result<Option<(Catalog, Document, Duration)>> {
+) -> Result<Option<(Listing, Document, Duration)>> {
     blocking(move || {
         Ok(cache.changelog(&address)?.and_then(|(document, age)| {
             let parsed = changelog::parse(&document.body, &address.to_string()).ok();
-            Some((parsed.or(document.body.is_empty().then(Catalog::default))?, document, age))
+            Some((parsed.or(document.body.is_empty().then(Listing::default))?, document, age))
         }))
     })
     .await

@@ -32,7 +32,7 @@ fn a_file_that_cannot_be_checked_hides_no_other() {
         false => reply,
     });
     let expected =
-        [format!("error {CLIENT}"), "error kubelet".to_owned(), format!("mismatch {NODE}")];
+        ["error kubelet".to_owned(), format!("error {CLIENT}"), format!("mismatch {NODE}")];
     let arguments =
         format!("verify v1.79.0/kubelet v1.79.0/{CLIENT} {corrupt} --retries 0 --format json");
     assert_eq!(world.run(&arguments).exits(1).failures(), expected);

@@ -31,7 +31,9 @@ fn removal_leaves_what_neither_the_source_nor_the_lock_explains() {
             "kubernetes-node-linux-arm64.tar.gz",
             HOMEMADE,
         ];
-        assert_eq!(world.files(RELEASE), mine, "lock: {has_lock}");
+        // Without the lock, nothing shows whose list it is that names the kubelet.
+        let left = world.files(RELEASE).into_iter().filter(|file| has_lock || file != "SHA512SUMS");
+        assert_eq!(left.collect::<Vec<_>>(), mine, "lock: {has_lock}");
     }
 }
 

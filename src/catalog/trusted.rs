@@ -1,0 +1,143 @@
+//! All that one operation believes. Asking it reads nothing and makes no request.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::built_in::BuiltIn;
+use super::lock::{Lock, Request};
+use super::{Artifact, Listing, Release};
+use crate::cause::{Cause, Result};
+use crate::hash::{Algorithm, Digest, Fingerprint};
+use crate::release::{ArtifactName, Selector, Series, Version};
+
+/// Only [`Sources`](super::Sources) adds to it, so it cannot change while work borrows it.
+#[derive(Clone, Default)]
+pub struct Catalog {
+    /// What messages call the source.
+    pub name: String,
+    pub is_upstream: bool,
+    pub is_lock: bool,
+    pub(super) listings: Vec<Arc<Listing>>,
+    pub(super) built_in: Option<BuiltIn<'static>>,
+    /// What was asked for by version, or why that could not be had.
+    pub(super) resolved: BTreeMap<Version, Result<Option<Arc<Release>>>>,
+}
+
+impl Catalog {
+    /// `None` if the source does not have it; an error if it is unusable or out of reach.
+    pub fn release(&self, version: &Version) -> Result<Option<Arc<Release>>> {
+        match self.resolved.get(version) {
+            Some(resolved) => resolved.clone(),
+            None => self.merged(version, self.built_in.and_then(|all| all.release(version))),
+        }
+    }
+
+    pub(super) fn merged(
+        &self,
+        version: &Version,
+        built_in: Option<Release>,
+    ) -> Result<Option<Arc<Release>>> {
+        let merged = self.listed(version).cloned().chain(built_in).reduce(Release::merge);
+        merged.map(|release| release.usable().map(Arc::new)).transpose()
+    }
+
+    pub fn artifact(&self, version: &Version, name: &ArtifactName) -> Result<Option<Artifact>> {
+        Ok(self.release(version)?.and_then(|release| release.get(name).cloned()))
+    }
+
+    /// A catalog in which `lock` speaks for its own files, and this one for all others.
+    pub fn overlaid_with(&self, lock: &Lock) -> Self {
+        let mut overlaid = Self { is_lock: false, ..self.clone() };
+        for (version, mut pinned) in Listing::of_lock(lock, None).releases {
+            let published = self.release(&version).ok().flatten();
+            for artifact in published.iter().flat_map(|release| release.artifacts()) {
+                if pinned.get(&artifact.name).is_none() {
+                    pinned.add(artifact.clone());
+                }
+            }
+            overlaid.resolved.insert(version, Ok(Some(Arc::new(pinned))));
+        }
+        overlaid
+    }
+
+    /// What a file with these digests is. Newest release first.
+    pub fn identify(&self, file: &Fingerprint) -> Result<Vec<Artifact>> {
+        let mut versions = BTreeSet::new();
+        for digest in &file.digests {
+            versions.extend(self.built_in.iter().flat_map(|all| all.releases_with(digest)));
+            versions.extend(self.listings.iter().flat_map(|l| l.releases_with(digest)).cloned());
+        }
+        let mut found = Vec::new();
+        for version in versions.iter().rev() {
+            let release = self.release(version)?;
+            let artifacts = release.iter().flat_map(|release| release.artifacts());
+            found.extend(artifacts.filter(|artifact| file.matches(&artifact.digest)).cloned());
+        }
+        Ok(found)
+    }
+
+    /// The algorithms that a file of unknown release must be hashed with.
+    pub fn algorithms(&self) -> Vec<Algorithm> {
+        let has_sha256 = self.listings.iter().any(|listing| listing.index().has_sha256);
+        if has_sha256 { Algorithm::ALL.to_vec() } else { vec![Algorithm::Sha512] }
+    }
+
+    /// Whether any release has a file of this name.
+    pub fn has_name(&self, name: &ArtifactName) -> bool {
+        self.listings.iter().any(|listing| listing.index().names.contains(name))
+    }
+
+    /// The one artifact with this name, if a given source leaves no doubt about the release.
+    pub fn only_one_named(&self, name: &ArtifactName) -> Option<Artifact> {
+        let mut named = self.all_listed().filter_map(|release| release.get(name));
+        named.next().filter(|_| named.next().is_none() && !self.is_upstream).cloned()
+    }
+
+    /// Every version in the changelogs or the lock, usable or not.
+    pub fn versions(&self) -> BTreeSet<&Version> {
+        self.all_listed().map(|release| &release.version).collect()
+    }
+
+    pub fn versions_in(&self, series: Series) -> impl Iterator<Item = &Version> {
+        self.listings.iter().flat_map(move |listing| listing.versions_in(series))
+    }
+
+    /// The error for a release that the source lacks.
+    pub fn no_such(&self, selector: &Selector) -> Cause {
+        let is_upstream = self.is_upstream;
+        let mut near: Vec<_> = self.versions().into_iter().rev().cloned().collect();
+        let is_near = |version: &Version| Some(version.series()) == selector.series();
+        if is_upstream || near.iter().any(is_near) {
+            near.retain(is_near);
+        }
+        let (digests, selector) = (self.name.clone(), selector.clone());
+        Cause::NoSuchRelease { digests, selector, near, is_upstream }
+    }
+
+    /// The SHA-256 of the lock file, if that is the source.
+    pub fn lock_sha256(&self) -> Option<Digest> {
+        self.listings.iter().find_map(|listing| listing.sha256)
+    }
+
+    /// What the lock file, if that is the source, says was asked for of this release.
+    pub fn requests_for(&self, version: &Version) -> impl Iterator<Item = &Request> {
+        let requests = self.listings.iter().flat_map(|listing| &listing.requests);
+        requests.filter(move |request| request.resolved == *version)
+    }
+
+    pub(super) fn listed(&self, version: &Version) -> impl Iterator<Item = &Release> {
+        self.listings.iter().filter_map(|listing| listing.releases.get(version))
+    }
+
+    pub(super) fn all_listed(&self) -> impl Iterator<Item = &Release> {
+        self.listings.iter().flat_map(|listing| listing.releases.values())
+    }
+}
+
+#[cfg(test)]
+impl Catalog {
+    pub fn of_changelog(text: &str) -> Self {
+        let listing = super::changelog::parse(text.as_bytes(), "log").unwrap();
+        Self { name: "log".to_owned(), listings: vec![Arc::new(listing)], ..Self::default() }
+    }
+}

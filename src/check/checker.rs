@@ -1,0 +1,146 @@
+//! The hashing threads, and hashing files that are on disk.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tokio::runtime::Handle;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+
+use super::verified::Match;
+use super::{Sample, Verified};
+use crate::concurrent::{blocking, cores};
+use crate::hash::{Algorithm, Backend, Digest, Fingerprint, Hasher, Pool};
+use crate::progress::Task;
+use crate::store::open_regular;
+use crate::transfer::Client;
+
+/// Files being hashed at once: enough for every lane, and within macOS's 256 descriptors.
+pub const OPEN_FILES: usize = 128;
+const READ_AHEAD_FROM: u64 = 4 << 20;
+/// More threads than this gain nothing: no disk keeps up with them.
+const MAX_HASH_THREADS: usize = 64;
+/// Each has about 5 MiB in its queues. Connections beyond these fetch ranges.
+const MAX_DOWNLOADS: usize = 16;
+
+pub struct Checker {
+    pub client: Arc<Client>,
+    pub(super) pool: Pool,
+    open_files: Arc<Semaphore>,
+    /// Twice the connections where memory allows, so that a file waits for the next free one.
+    pub(super) downloads: Semaphore,
+}
+
+/// A file that was read to its end, and has yet to be compared.
+pub struct Inspected {
+    file: File,
+    pub fingerprint: Fingerprint,
+    _open: Option<OwnedSemaphorePermit>,
+}
+
+impl Inspected {
+    pub async fn compare(self, expected: &Digest) -> Result<Verified, Sample> {
+        match Match::of(self.fingerprint, expected) {
+            Ok(matched) => Ok(matched.in_file(self.file)),
+            Err(fingerprint) => Err(Self { fingerprint, ..self }.sample().await),
+        }
+    }
+
+    /// For a file that is not known to be right.
+    pub async fn sample(self) -> Sample {
+        blocking(move || Sample::of(self.fingerprint, &self.file)).await
+    }
+}
+
+impl Checker {
+    pub fn new(client: Arc<Client>, backend: Backend) -> Self {
+        Self {
+            pool: Pool::new(backend, cores().min(MAX_HASH_THREADS)),
+            open_files: Arc::new(Semaphore::new(OPEN_FILES)),
+            downloads: Semaphore::new((2 * client.network.connections).min(MAX_DOWNLOADS)),
+            client,
+        }
+    }
+
+    pub async fn inspect(
+        &self,
+        path: &Path,
+        algorithms: &[Algorithm],
+        task: &Arc<Task>,
+    ) -> io::Result<Inspected> {
+        self.inspect_many(vec![(path, Hasher::new(algorithms), task)]).await.remove(0)
+    }
+
+    /// For at most [`OPEN_FILES`] files.
+    pub async fn inspect_many(
+        &self,
+        files: Vec<(&Path, Hasher, &Arc<Task>)>,
+    ) -> Vec<io::Result<Inspected>> {
+        let count = files.len();
+        let mut open = self.open_files.clone().acquire_many_owned(count as u32).await.ok();
+        let mut streams: Vec<_> = files
+            .into_iter()
+            .map(|(path, hasher, task)| {
+                (
+                    hasher,
+                    Reader { path: path.to_owned(), file: None, task: task.clone() },
+                    task.size(),
+                )
+            })
+            .collect();
+        let results = if matches!(streams[..], [(_, _, READ_AHEAD_FROM..)]) && self.is_alone().await
+        {
+            let (hasher, reader, _) = streams.remove(0);
+            vec![self.read_ahead(hasher, reader).await]
+        } else {
+            self.pool.read(streams).await
+        };
+        let mut inspected = |(hasher, reader): (Hasher, Reader)| Inspected {
+            file: reader.file.expect("the first read opens the file"),
+            fingerprint: hasher.fingerprint(),
+            _open: open.as_mut().and_then(|open| open.split(1)),
+        };
+        results.into_iter().map(|result| result.map(&mut inspected)).collect()
+    }
+
+    /// Whether one file is all that is being hashed, once its siblings had the chance to start.
+    async fn is_alone(&self) -> bool {
+        tokio::task::yield_now().await;
+        self.open_files.available_permits() == OPEN_FILES - 1 && cores() > 1
+    }
+
+    /// A lone stream leaves a core idle, which can do the reading.
+    async fn read_ahead(&self, hasher: Hasher, mut reader: Reader) -> io::Result<(Hasher, Reader)> {
+        let (pipe, buffers) = (self.pool.pipe(hasher), self.client.buffers.clone());
+        let (caller, _still_waiting) = oneshot::channel::<()>();
+        blocking(move || {
+            let runtime = Handle::current();
+            while let Some(chunk) = buffers.read(&mut reader, 0)? {
+                if caller.is_closed() {
+                    return Err(io::ErrorKind::Interrupted.into());
+                }
+                runtime.block_on(pipe.feed(chunk));
+            }
+            Ok((runtime.block_on(pipe.finish()).ok_or(io::ErrorKind::Interrupted)?, reader))
+        })
+        .await
+    }
+}
+
+/// Opens its file at the first read, which happens on a hashing thread.
+struct Reader {
+    path: PathBuf,
+    file: Option<File>,
+    task: Arc<Task>,
+}
+
+impl Read for Reader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let file = match &mut self.file {
+            Some(file) => file,
+            closed => closed.insert(open_regular(&self.path)?),
+        };
+        file.read(buffer).inspect(|&length| self.task.advance(length))
+    }
+}

@@ -1,0 +1,189 @@
+//! The next step after each way to fail. The library names no flags, so they are all named here.
+
+use std::fmt::Display;
+use std::io::ErrorKind::{
+    IsADirectory, PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull,
+};
+
+use kubesum::{Cause, Fault, Reason, Version};
+
+pub fn for_reason(reason: &Reason) -> Option<String> {
+    let hint = match reason {
+        Reason::Unchecked(cause) => return for_cause(cause),
+        Reason::Corrupt => {
+            "the file is damaged or was tampered with: get it again. If the digest may have been \
+             corrected since, --refresh asks upstream afresh, and `kubesum lock --check` tests a lock"
+        }
+        Reason::Stale => {
+            "it may be left from another release, and `kubesum fetch` replaces it. If the digest \
+             may have been corrected since, --refresh asks upstream afresh"
+        }
+        Reason::OtherFile => {
+            "if that is the file that you meant, give it its published name, and name its release with --release"
+        }
+        Reason::UnknownDigest => {
+            "it is damaged, or from another release: name the release with --release"
+        }
+        Reason::OtherBuild => {
+            "distributions and cloud providers rebuild these binaries, and theirs differ too. Check \
+             --release and --platform; `kubesum install` gets the published binary"
+        }
+        Reason::Derived | Reason::Behind => "`kubesum mirror -o MIRROR` repairs a mirror",
+        Reason::Absent => "`kubesum fetch` or `kubesum mirror` gets what is missing",
+        Reason::NotWhereListed => {
+            "paths are relative to the list; --ignore-missing passes over absent files"
+        }
+        Reason::Stray => "keep files that the digests do not cover in another folder",
+        Reason::Partial => "run the interrupted command again",
+        Reason::PinDiffers => {
+            "a pin is never changed for you. Find out why it differs; to re-pin on purpose, delete \
+             its [[artifact]] entry from the lock file, and run `kubesum lock --update` (for a \
+             mirror, `kubesum mirror`)"
+        }
+        Reason::PinUnpublished => "name a source that has every pinned release",
+        Reason::Unpinned => "`kubesum lock --update` pins it afresh",
+        _ => return None,
+    };
+    Some(hint.to_owned())
+}
+
+pub fn for_cause(cause: &Cause) -> Option<String> {
+    let hint = match cause {
+        Cause::Connections(_) => "check --connections and KUBESUM_CONNECTIONS",
+        Cause::Io { source, .. } => match source.kind() {
+            StorageFull | QuotaExceeded => "free some space, then run this again",
+            PermissionDenied | ReadOnlyFilesystem => {
+                "run this as a user who has access there, or choose another place"
+            }
+            IsADirectory => "a file belongs there; move the folder away",
+            _ => return None,
+        },
+        Cause::FileForFolder(_) => "-o names the folder to write in",
+        Cause::InTheWay { .. } => "a mirror holds plain files and folders only; move it away",
+        Cause::SharedCache(_) => {
+            "own it and run `chmod go-w` on it, or pass --cache-dir or --no-cache"
+        }
+        Cause::MemberTooLarge { .. } => "if this size is right, raise --max-size",
+
+        Cause::Download { source, .. }
+        | Cause::Changelog { source: source @ Fault::Tls(_), .. } => for_fault(source),
+        Cause::Changelog { source, .. } if source.is_not_found() => {
+            "check the address, or pass --lock"
+        }
+        Cause::Changelog { .. } => {
+            "try again later; with --lock FILE, made by `kubesum lock`, no changelog is needed"
+        }
+        Cause::NotCached(_) => {
+            "name a source of digests with --lock or --changelog. If you have none, run `kubesum \
+             lock RELEASE` where there is a network, and carry that file across by a route you trust"
+        }
+        Cause::InsecureDigests(_) => "use https, or save the changelog and name the file",
+        Cause::SearchCutShort(cause) => return for_cause(cause),
+
+        Cause::PageForChangelog(_) => {
+            "on GitHub, save the file behind the Raw button, not the page around it"
+        }
+        Cause::LockForChangelog(_) => "name it with --lock",
+        Cause::ChangelogForLock(_) => "name it with --changelog",
+        Cause::NoTables { .. } => {
+            "a changelog has tables of file names and hashes under `## Downloads for VERSION`, in \
+             UTF-8, or in UTF-16 with a byte-order mark"
+        }
+        Cause::DamagedChangelog { .. } => "use a fresh copy of the changelog",
+        Cause::TwoDigests { .. } => {
+            "one of them is wrong or was corrected later; use a fresh copy alone (without \
+             --changelog or --lock, pass --refresh)"
+        }
+        Cause::NeverPublished(_) => "some releases were never published; name another",
+        Cause::DamagedLock { .. } => "mend it, or restore it from version control",
+        Cause::NewerLock { .. } => "upgrade kubesum",
+        Cause::MalformedSums { .. } => "a line reads `DIGEST  NAME` or `SHA512 (NAME) = DIGEST`",
+
+        Cause::NoneNamed("release") | Cause::NothingToMirror(_) => {
+            "name one, such as v1.36.1, 1.36 or `stable`, or pass --lock FILE"
+        }
+        Cause::NoSuchRelease { near, is_upstream, .. } => {
+            return Some(for_no_release(near, *is_upstream));
+        }
+        Cause::SeveralReleases { .. } => {
+            "their tarballs have the same names, so name one, or use `kubesum mirror`"
+        }
+        Cause::NoSuchTarball { published, .. } => return Some(format!("they have {published}")),
+        Cause::ImagesFromLock => "use a changelog",
+        Cause::NoSuchBinary { meant: Some(meant), known, .. } => {
+            return Some(format!("did you mean {meant}? The binaries are {}", joined(known)));
+        }
+        Cause::NoSuchBinary { known, .. } => {
+            return Some(format!("the binaries are {}", joined(known)));
+        }
+        Cause::NoTarballFor { platform, known, .. } => {
+            return Some(format!("the binaries to be had for {platform} are: {}", joined(known)));
+        }
+        Cause::NotInTarball { held, .. } => return Some(format!("it has {}", joined(held))),
+        Cause::UnknownRelease => "name the release with --release",
+        Cause::SeveralPlatforms => "name one with --platform",
+        Cause::NothingToCheck { unzipped: Some(path), .. } => {
+            return Some(format!(
+                "{} was unzipped, as some browsers do; download it again",
+                path.display()
+            ));
+        }
+        Cause::NothingToCheck { .. } => {
+            "to check a renamed binary or tarball, name the file itself"
+        }
+
+        Cause::NoLock(_) | Cause::NoPins(_) => {
+            "`kubesum lock RELEASE` makes a lock file, and --lock names one"
+        }
+        Cause::AskedAndRemoved(_) | Cause::RemoveStable => {
+            "give --remove the exact versions that should go"
+        }
+        Cause::NothingToRemove(_) => "-o names the mirror's folder",
+        Cause::ForeignFiles(_) => {
+            "if kubesum is to take their place, move them away; or mirror into another folder"
+        }
+        Cause::UnconfirmedPins { .. } => "--remove RELEASE takes a release out of the mirror",
+        Cause::Outdated(_) => {
+            "`kubesum lock --update` moves a series; to replace an exact version, delete the lock file and make it anew"
+        }
+        _ => return None,
+    };
+    Some(hint.to_owned())
+}
+
+fn for_fault(fault: &Fault) -> &'static str {
+    match fault {
+        Fault::Tls(_) => "if a company's own authority signed the certificate, pass --ca-file",
+        Fault::TooLarge(_) => "if this size is right, raise --max-size",
+        Fault::Offline => "name a folder that holds the file with --from, or drop --offline",
+        Fault::Status { code: 401 | 403 | 407, .. } => {
+            "check the credentials in the URL, in KUBESUM_TOKEN or in the proxy's variable"
+        }
+        Fault::File(_) if fault.is_not_found() => {
+            "--from names a folder that holds release/VERSION or VERSION, or a URL with its https://"
+        }
+        _ if fault.is_not_found() => {
+            "check that the source holds this release; a new one can take hours to spread"
+        }
+        _ if fault.may_pass() => "check the network and proxy; --retries N waits longer",
+        _ => "name another source with --from",
+    }
+}
+
+fn for_no_release(near: &[Version], is_upstream: bool) -> String {
+    match near {
+        [] if is_upstream => "`kubesum releases` shows the newest series".to_owned(),
+        [] => "a folder, or a URL ending in /, must hold CHANGELOG-1.N.md".to_owned(),
+        _ => format!("it holds {}", joined(near)),
+    }
+}
+
+/// Cut short when there are very many.
+fn joined(items: &[impl Display]) -> String {
+    let shown: Vec<_> = items.iter().take(30).map(ToString::to_string).collect();
+    match items.len() - shown.len() {
+        _ if shown.is_empty() => "none".to_owned(),
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}

@@ -1,0 +1,153 @@
+//! Putting a verdict, and all that is known around it, into the report.
+
+use std::path::Path;
+
+use bytesize::ByteSize;
+
+use super::{Change, Content, Expected, Observation, Place, Seen, Verdict, verdict};
+use crate::catalog::Catalog;
+use crate::check::Sample;
+use crate::hash::{Algorithm, Digest, Fingerprint, Hasher};
+use crate::layout::file_name;
+use crate::release::binary;
+use crate::report::{Action, Entry, Reason, Status, Trouble};
+
+/// A path, if the subject has one, with what was expected and observed.
+pub type Finding<'a> = (Option<&'a Path>, &'a Expected, &'a Observation);
+
+/// `catalog` is asked what a wrong file really is.
+pub fn entry(
+    path: Option<&Path>,
+    expected: &Expected,
+    observation: &Observation,
+    catalog: &Catalog,
+) -> Entry {
+    let mut entry = subject(path, expected);
+    let (status, objection) = match verdict(expected, observation) {
+        Verdict::Verified => (Some(Status::Verified), None),
+        Verdict::Moot => (None, None),
+        Verdict::Mismatch(objection) => (Some(Status::Mismatch), Some(objection)),
+        Verdict::Missing(objection) => (Some(Status::Missing), Some(objection)),
+        Verdict::Unexpected(objection) => (Some(Status::Unexpected), Some(objection)),
+        Verdict::Error(cause) => {
+            entry.notes.extend(observation.obstacles().is_empty().then(|| cause.in_full()));
+            (Some(Status::Error), Some(Reason::Unchecked(cause).into()))
+        }
+    };
+    let (mut reason, note) = objection.map(|o| (o.reason, o.note)).unzip();
+    (entry.status, entry.action) = (status, action(expected, observation));
+    entry.notes.extend(note.flatten());
+    entry.notes.extend(observation.obstacles().iter().map(|cause| cause.in_full()));
+
+    let before = if let Seen::Hashed(sample) = &observation.seen { Some(sample) } else { None };
+    let shown = observation.rejected().map(|(_, sample)| sample).or(before);
+    let found =
+        observation.rejected().map(|(_, sample)| &sample.fingerprint).or(observation.fingerprint());
+    entry.actual = found.and_then(|found| comparable(expected, found));
+    entry.size = found.map(|found| found.size);
+    if let Some((likely, note)) =
+        shown.filter(|_| entry.is_failure()).and_then(|s| explain(s, catalog))
+    {
+        entry.notes.push(note);
+        reason = if status == Some(Status::Mismatch) { Some(likely) } else { reason };
+    }
+
+    let mut replaced = None;
+    let old = || describe(expected, &observation.seen);
+    match (&observation.change, &expected.content) {
+        (Some(Change::Written { source, .. }), _) => {
+            entry.url = source.clone().or(entry.url);
+            let note = |(_, old)| format!("it replaces a file that was wrong: {old}");
+            entry.notes.extend(old().filter(|_| expected.place == Place::Flat).map(note));
+            replaced = old().map(|(digest, _)| digest);
+        }
+        (Some(Change::Foreseen), Content::Members(tarball)) => {
+            let count = tarball.kind.map_or(0, binary::usual_count);
+            entry.notes.push(format!("about {count} binaries, out of {}", tarball.name));
+        }
+        (Some(Change::Foreseen), content) => {
+            replaced = old().map(|(digest, _)| digest);
+            if let Content::Marker { newest: Some(newest), .. } = content {
+                entry.notes.push(format!("it would name {newest}"));
+            }
+        }
+        (Some(Change::Undelivered(attempts)), _) => {
+            let last =
+                observation.rejected().map(|(place, _)| place).or(attempts.last().map(|(p, _)| p));
+            entry.url = last.cloned().or(entry.url);
+            let note =
+                |(_, old)| format!("the file that was there is wrong, and is still there: {old}");
+            entry.notes.extend(old().map(note));
+        }
+        (None, Content::Download(artifact))
+            if !entry.is_failure() && path.is_some_and(|path| file_name(path) != entry.name) =>
+        {
+            entry.notes.push(format!("it is {artifact}, renamed"));
+        }
+        _ => {}
+    }
+    if let Seen::Published(published) = &observation.seen {
+        entry.actual = Some(published.digest);
+    }
+    let warnings = observation.warnings.clone();
+    if reason.is_some() || replaced.is_some() || !warnings.is_empty() {
+        entry.trouble = Some(Box::new(Trouble { reason, replaced, warnings }));
+    }
+    entry
+}
+
+/// The digest of what was seen, and the same in words.
+pub fn describe(expected: &Expected, seen: &Seen) -> Option<(Digest, String)> {
+    let (digest, size, looks) = match seen {
+        Seen::Hashed(sample) => (
+            comparable(expected, &sample.fingerprint)?,
+            sample.fingerprint.size,
+            sample.appearance(),
+        ),
+        Seen::Bytes(bytes) => (Hasher::digest(Algorithm::Sha256, bytes), bytes.len() as u64, None),
+        _ => return None,
+    };
+    let looks = looks.map(|looks| format!("; {looks}")).unwrap_or_default();
+    Some((digest, format!("{} with the digest {digest}{looks}", ByteSize(size))))
+}
+
+fn subject(path: Option<&Path>, expected: &Expected) -> Entry {
+    let (at, digest) =
+        (path.map(Entry::at).unwrap_or_default(), expected.digests().first().copied());
+    match &expected.content {
+        Content::Download(artifact) | Content::Pin(artifact) => {
+            Entry { path: at.path, ..artifact.into() }
+        }
+        Content::Member { tarball, .. } | Content::Members(tarball) => {
+            Entry { name: at.name, path: at.path, url: None, digest, ..tarball.into() }
+        }
+        Content::Listed { origin, .. } => Entry { digest, origin: Some(origin.clone()), ..at },
+        _ => Entry { release: expected.release.clone(), ..at },
+    }
+}
+
+fn action(expected: &Expected, observation: &Observation) -> Option<Action> {
+    Some(match (observation.change.as_ref()?, &expected.content, &observation.seen) {
+        (Change::Foreseen, Content::Download(_), _) => Action::WouldDownload,
+        (Change::Foreseen, Content::Members(_), _) => Action::WouldUnpack,
+        (Change::Foreseen, ..) => Action::WouldWrite,
+        (Change::Written { .. }, Content::Download(_), Seen::Absent) => Action::Downloaded,
+        (Change::Written { .. }, _, Seen::Absent) => Action::Written,
+        (Change::Written { .. }, ..) => Action::Replaced,
+        (Change::Undelivered(_) | Change::Failed(_), ..) => return None,
+    })
+}
+
+/// The one of a file's digests that can be set beside the expected one.
+fn comparable(expected: &Expected, found: &Fingerprint) -> Option<Digest> {
+    let like_expected =
+        expected.digests().first().and_then(|digest| found.digest(digest.algorithm()));
+    like_expected.or(found.digests.first().copied())
+}
+
+fn explain(wrong: &Sample, catalog: &Catalog) -> Option<(Reason, String)> {
+    match catalog.identify(&wrong.fingerprint).unwrap_or_default().first() {
+        Some(other) => Some((Reason::OtherFile, format!("it is really {other}"))),
+        None => wrong.appearance().map(|looks| (Reason::NoTarball, looks.to_owned())),
+    }
+}

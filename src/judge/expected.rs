@@ -1,0 +1,144 @@
+//! What belongs at one path.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::catalog::Artifact;
+use crate::cause::Cause;
+use crate::hash::{Algorithm, Digest};
+use crate::origin::Origin;
+use crate::release::Version;
+use crate::report::Reason;
+
+#[derive(Clone)]
+pub struct Expected {
+    pub content: Content,
+    pub place: Place,
+    /// What to say if it is not there. Without this, it need not be.
+    pub due: Option<Objection>,
+    pub release: Option<Version>,
+    /// The sidecars and lists that speak of it.
+    pub sums: Option<Arc<Sums>>,
+}
+
+#[derive(Clone)]
+pub enum Content {
+    Download(Artifact),
+    /// A file out of a verified tarball. `digests` has its SHA-256, and may have its SHA-512.
+    Member {
+        tarball: Artifact,
+        digests: Vec<Digest>,
+    },
+    /// A folder of the members of a tarball that a dry run does not have.
+    Members(Artifact),
+    /// What a line of the user's sums list says.
+    Listed {
+        digest: Digest,
+        origin: Origin,
+    },
+    /// This pin, in the source of digests.
+    Pin(Artifact),
+    /// `None` if the digest of the published file is not known.
+    Sidecar(Algorithm, Option<Digest>),
+    SumsList(SumsList),
+    /// Any of `allowed` will do, and `newest` is the one to write.
+    Marker {
+        allowed: BTreeSet<Version>,
+        newest: Option<Version>,
+    },
+    /// A mirror's own lock, which must agree with these published files.
+    Lock(Vec<Artifact>),
+    /// A published file by its name, but no bytes that are there can be the right ones.
+    Unidentified(Objection),
+    Nothing(Objection),
+    /// What belongs there could not be found out.
+    Unknown(Cause),
+}
+
+/// The sort of folder that a file lies in, which decides how strictly it is judged.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Place {
+    /// Any folder. A link will do, and a wrong file may well be another release's.
+    Flat,
+    /// A release's own folder. A link will do, and derived files may be in anyone's form.
+    Release,
+    /// Plain files only, and derived files as installers need them.
+    Mirror,
+    /// Plain files with mode 0755.
+    Programs,
+}
+
+impl Place {
+    pub fn follows_links(self) -> bool {
+        matches!(self, Self::Flat | Self::Release)
+    }
+}
+
+/// The derived files of one folder.
+pub struct Sums {
+    pub folder: PathBuf,
+    /// In a [`Place::Mirror`], they must be there.
+    pub sidecars: Place,
+    /// `None` where a sums list is the user's own business.
+    pub lists: Option<Place>,
+}
+
+#[derive(Clone)]
+pub struct SumsList {
+    pub algorithm: Algorithm,
+    pub lines: BTreeMap<String, Line>,
+    /// All of the folder is known and right, so there is no other line.
+    pub is_whole: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Line {
+    /// Of the published file, if that is known.
+    pub digest: Option<Digest>,
+    pub is_due: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Objection {
+    pub reason: Reason,
+    pub note: Option<String>,
+}
+
+impl Objection {
+    pub fn new(reason: Reason, note: impl Into<String>) -> Self {
+        Self { reason, note: Some(note.into()) }
+    }
+}
+
+impl From<Reason> for Objection {
+    fn from(reason: Reason) -> Self {
+        Self { reason, note: None }
+    }
+}
+
+impl Expected {
+    pub fn new(content: Content, place: Place) -> Self {
+        Self { content, place, due: None, release: None, sums: None }
+    }
+
+    pub fn due(self, objection: impl Into<Objection>) -> Self {
+        Self { due: Some(objection.into()), ..self }
+    }
+
+    /// The digests that are known before the file is read. The first is the one to show.
+    pub fn digests(&self) -> Vec<Digest> {
+        match &self.content {
+            Content::Download(artifact) | Content::Pin(artifact) => vec![artifact.digest],
+            Content::Member { digests, .. } => digests.iter().rev().copied().collect(),
+            Content::Listed { digest, .. } => vec![*digest],
+            _ => Vec::new(),
+        }
+    }
+
+    /// Sidecars, sums lists, markers and locks: small files that follow from the others.
+    pub fn is_derived(&self) -> bool {
+        use Content::{Lock, Marker, Sidecar, SumsList};
+        matches!(self.content, Sidecar(..) | SumsList(_) | Marker { .. } | Lock(_))
+    }
+}

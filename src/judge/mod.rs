@@ -1,0 +1,14 @@
+//! What was `expected` and what was `observed` give a `verdict`, and the three together an
+//! `entry` of the report. Nothing here touches a file, and nothing elsewhere sets a status.
+
+mod entry;
+mod expected;
+mod observed;
+#[cfg(test)]
+mod tests;
+mod verdict;
+
+pub use entry::{Finding, describe, entry};
+pub use expected::{Content, Expected, Line, Objection, Place, Sums, SumsList};
+pub use observed::{Change, Observation, Observations, Seen};
+pub use verdict::{Verdict, verdict};

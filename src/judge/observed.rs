@@ -1,0 +1,93 @@
+//! What was at one path, and what was done about it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::catalog::Artifact;
+use crate::catalog::lock::Lock;
+use crate::cause::Cause;
+use crate::check::{Attempt, Sample};
+use crate::hash::Fingerprint;
+use crate::location::Location;
+
+pub type Observations = BTreeMap<PathBuf, Observation>;
+
+#[derive(Clone, Default)]
+pub struct Observation {
+    /// Before any change.
+    pub seen: Seen,
+    pub change: Option<Change>,
+    /// What the user has been warned of.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Default)]
+pub enum Seen {
+    /// It is there, or taken to be, and what it holds does not matter.
+    #[default]
+    Unread,
+    Absent,
+    Unreadable(Cause),
+    /// A link, a pipe or a wrong mode, where its place does not allow that.
+    NotPlain,
+    Hashed(Sample),
+    /// A small file.
+    Bytes(Vec<u8>),
+    Lock(Arc<Lock>),
+    /// What the source of digests says of a pinned file.
+    Published(Artifact),
+}
+
+#[derive(Clone)]
+pub enum Change {
+    /// A dry run found that it would be written.
+    Foreseen,
+    /// It is right now.
+    Written {
+        fingerprint: Option<Fingerprint>,
+        source: Option<Location>,
+    },
+    /// No source had the right bytes.
+    Undelivered(Vec<(Location, Attempt)>),
+    Failed(Cause),
+}
+
+impl From<Seen> for Observation {
+    fn from(seen: Seen) -> Self {
+        Self { seen, ..Self::default() }
+    }
+}
+
+impl Observation {
+    /// Of what is there now.
+    pub fn fingerprint(&self) -> Option<&Fingerprint> {
+        match (&self.change, &self.seen) {
+            (Some(Change::Written { fingerprint, .. }), _) => fingerprint.as_ref(),
+            (_, Seen::Hashed(sample)) => Some(&sample.fingerprint),
+            _ => None,
+        }
+    }
+
+    /// The last wrong bytes that a source sent in vain.
+    pub fn rejected(&self) -> Option<(&Location, &Sample)> {
+        let Some(Change::Undelivered(attempts)) = &self.change else { return None };
+        attempts.iter().rev().find_map(|(place, attempt)| match attempt {
+            Attempt::Wrong(sample) => Some((place, sample)),
+            Attempt::Fault(_) => None,
+        })
+    }
+
+    /// Why it could not be written. One that waiting may cure comes last.
+    pub fn obstacles(&self) -> Vec<Cause> {
+        let mut causes: Vec<_> = match &self.change {
+            Some(Change::Failed(cause)) => vec![cause.clone()],
+            Some(Change::Undelivered(attempts)) => {
+                attempts.iter().filter_map(|(place, attempt)| attempt.cause(place)).collect()
+            }
+            _ => Vec::new(),
+        };
+        causes.sort_by_key(Cause::is_retryable);
+        causes
+    }
+}

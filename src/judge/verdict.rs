@@ -1,0 +1,170 @@
+//! The one function that says whether a file is right.
+
+use std::collections::BTreeSet;
+
+use super::{Change, Content, Expected, Objection, Observation, Place, Seen, SumsList};
+use crate::catalog::sums;
+use crate::cause::{Cause, ErrorKind};
+use crate::hash::Digest;
+use crate::layout;
+use crate::release::Version;
+use crate::report::Reason;
+use crate::text::{list, quote};
+
+#[derive(Clone, Debug)]
+pub enum Verdict {
+    Verified,
+    /// There is nothing to judge, or nothing to judge it by.
+    Moot,
+    Mismatch(Objection),
+    Missing(Objection),
+    Unexpected(Objection),
+    Error(Cause),
+}
+
+impl Verdict {
+    pub fn is_verified(&self) -> bool {
+        matches!(self, Self::Verified)
+    }
+
+    pub fn is_failure(&self) -> bool {
+        !matches!(self, Self::Verified | Self::Moot)
+    }
+}
+
+/// The verdict on a path as it is now, after whatever was done to it.
+pub fn verdict(expected: &Expected, observation: &Observation) -> Verdict {
+    let before = || compare(expected, &observation.seen);
+    match &observation.change {
+        None => before(),
+        Some(Change::Foreseen) => Verdict::Moot,
+        Some(Change::Written { .. }) => Verdict::Verified,
+        // Wrong bytes from any source outweigh the sources that could not be reached.
+        Some(_) if observation.rejected().is_some() => Verdict::Mismatch(Reason::Corrupt.into()),
+        Some(_) => match before() {
+            Verdict::Mismatch(wrong)
+                if !matches!(wrong.reason, Reason::Behind) && expected.place == Place::Mirror =>
+            {
+                Verdict::Mismatch(wrong)
+            }
+            _ => Verdict::Error(observation.obstacles().pop().unwrap_or(Cause::Stopped)),
+        },
+    }
+}
+
+fn compare(expected: &Expected, seen: &Seen) -> Verdict {
+    let mismatch = |reason, note: String| Verdict::Mismatch(Objection::new(reason, note));
+    match (&expected.content, seen) {
+        (Content::Unknown(cause), _) => Verdict::Error(cause.clone()),
+        (_, Seen::Absent) => expected.due.clone().map_or(Verdict::Moot, Verdict::Missing),
+        (Content::Nothing(objection), _) => Verdict::Unexpected(objection.clone()),
+        (Content::Lock(_), Seen::Unreadable(cause))
+            if cause.kind() == ErrorKind::Request && !matches!(cause, Cause::NewerLock { .. }) =>
+        {
+            mismatch(Reason::PinDiffers, cause.in_full())
+        }
+        (_, Seen::Unreadable(cause)) => Verdict::Error(cause.clone()),
+        (_, Seen::NotPlain) => mismatch(Reason::Derived, "it is not a plain file".to_owned()),
+        (Content::Unidentified(objection), Seen::Hashed(_)) => Verdict::Mismatch(objection.clone()),
+
+        (_, Seen::Hashed(sample))
+            if expected.digests().iter().any(|digest| sample.fingerprint.matches(digest)) =>
+        {
+            Verdict::Verified
+        }
+        (Content::Download(_), Seen::Hashed(_)) if expected.place == Place::Flat => {
+            Verdict::Mismatch(Reason::Stale.into())
+        }
+        (Content::Download(_), Seen::Hashed(_)) => Verdict::Mismatch(Reason::Corrupt.into()),
+        (Content::Listed { .. }, Seen::Hashed(_)) => Verdict::Mismatch(Reason::NotAsListed.into()),
+        (Content::Member { tarball, .. }, Seen::Hashed(_)) => {
+            let is_mirrored = expected.place == Place::Mirror;
+            let reason = if is_mirrored { Reason::Derived } else { Reason::OtherBuild };
+            mismatch(reason, format!("it differs from the binary in {tarball}"))
+        }
+
+        (Content::Pin(pin), Seen::Published(published)) if pin.digest != published.digest => {
+            let note = format!("the pin differs from the digest in {}", published.origin);
+            mismatch(Reason::PinDiffers, note)
+        }
+        (Content::Pin(_), Seen::Published(_)) => Verdict::Verified,
+        (Content::Lock(published), Seen::Lock(lock)) => {
+            let differs =
+                |artifact| lock.get(artifact).is_some_and(|pin| pin.digest != artifact.digest);
+            match published.iter().filter(|artifact| differs(artifact)).collect::<Vec<_>>() {
+                wrong if wrong.is_empty() => Verdict::Verified,
+                wrong => {
+                    let note = format!(
+                        "it pins another digest than the published one for {}",
+                        list(wrong)
+                    );
+                    mismatch(Reason::PinDiffers, note)
+                }
+            }
+        }
+
+        (Content::Sidecar(algorithm, published), Seen::Bytes(bytes)) => {
+            let text = String::from_utf8_lossy(bytes);
+            // Installers paste a sidecar into a check line, so in a mirror it must be bare hex.
+            let hex = match expected.place {
+                Place::Mirror => text.strip_suffix('\n').unwrap_or(&text),
+                _ => text.split_whitespace().next().unwrap_or_default(),
+            };
+            match (Digest::from_hex(*algorithm, hex), published) {
+                (Err(fault), _) => mismatch(Reason::Derived, fault.to_string()),
+                (Ok(_), None) => Verdict::Moot,
+                (Ok(claimed), Some(published)) if claimed == *published => Verdict::Verified,
+                _ => mismatch(
+                    Reason::Derived,
+                    "it is not the digest of the published file".to_owned(),
+                ),
+            }
+        }
+        (Content::SumsList(sums), Seen::Bytes(bytes)) => compare_list(sums, expected.place, bytes)
+            .map_or_else(Verdict::Mismatch, |()| Verdict::Verified),
+        (Content::Marker { allowed, newest }, Seen::Bytes(bytes)) => {
+            let text = String::from_utf8_lossy(bytes);
+            let named = Version::from_tag(text.strip_suffix('\n').unwrap_or(&text));
+            let Some(best) = newest.as_ref().or(allowed.last()) else {
+                let note = "there is no final release here for it to name";
+                return Verdict::Unexpected(Objection::new(Reason::Stray, note));
+            };
+            let note = format!("it names {}, and should name {best}", quote(&text));
+            match named {
+                Some(named) if allowed.contains(&named) => Verdict::Verified,
+                Some(named) if named < *best => mismatch(Reason::Behind, note),
+                _ => mismatch(Reason::Derived, note),
+            }
+        }
+        _ => Verdict::Error(Cause::Unread),
+    }
+}
+
+/// Outside a mirror, a list of all that is published may lie beside a few downloads.
+fn compare_list(expected: &SumsList, place: Place, bytes: &[u8]) -> Result<(), Objection> {
+    let is_strict = place == Place::Mirror;
+    let sums = sums::parse(bytes, "the list")
+        .map_err(|malformed| Objection::new(Reason::Derived, malformed.to_string()))?;
+    let (mut listed, mut wrong) = (BTreeSet::new(), Vec::new());
+    for sum in sums {
+        let name = layout::listed_name(&sum.path);
+        let is_right = match expected.lines.get(&name) {
+            Some(line) => line.digest.is_none_or(|digest| digest == sum.digest),
+            None => !(is_strict && expected.is_whole),
+        };
+        if !is_right || sum.digest.algorithm() != expected.algorithm {
+            wrong.push(name.clone());
+        }
+        listed.insert(name);
+    }
+    if !wrong.is_empty() {
+        let note = format!("it does not give the published digest of {}", list(wrong));
+        return Err(Objection::new(Reason::Derived, note));
+    }
+    let lacking =
+        expected.lines.iter().filter(|(name, line)| line.is_due && !listed.contains(*name));
+    match lacking.map(|(name, _)| name).collect::<Vec<_>>() {
+        names if names.is_empty() || !is_strict => Ok(()),
+        names => Err(Objection::new(Reason::Behind, format!("it leaves out {}", list(names)))),
+    }
+}

@@ -1,0 +1,101 @@
+//! The entry point, and what all operations share.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::catalog::{Cache, CacheFolder, Digests, Sources};
+use crate::check::Checker;
+use crate::concurrent::blocking;
+use crate::error::Result;
+use crate::hash::Backend;
+use crate::judge::{self, Finding};
+use crate::progress::{Level, Progress, Reporter};
+use crate::report::{Action, Entry, Report, Status};
+use crate::text::count;
+use crate::transfer::{Client, Network};
+use crate::work::{Mode, Worker};
+
+/// The settings that all operations share. Start from the default and change what you need.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Where digests come from.
+    pub digests: Digests,
+    /// Where tarballs come from, and how.
+    pub network: Network,
+    /// Where changelogs and the tarballs of `install` are kept.
+    pub cache: CacheFolder,
+    /// How SHA-512 is computed.
+    pub backend: Backend,
+    /// Who hears of progress.
+    pub reporter: Option<Arc<dyn Reporter>>,
+}
+
+/// The entry point. It keeps its connections and hashing threads from one call to the next.
+pub struct Kubesum {
+    pub(super) digests: Digests,
+    pub(super) checker: Arc<Checker>,
+    cache: Option<Cache>,
+}
+
+impl Kubesum {
+    /// Checks the options. It makes no request.
+    pub fn new(options: Options) -> Result<Self> {
+        let client = Client::new(options.network, Progress(options.reporter))?;
+        let checker = Arc::new(Checker::new(Arc::new(client), options.backend));
+        Ok(Self { digests: options.digests, cache: Cache::new(&options.cache), checker })
+    }
+
+    /// The cache's folder, which need not exist yet. `None` if nothing is cached.
+    pub fn cache_folder(&self) -> Option<&Path> {
+        self.cache.as_ref().map(Cache::folder)
+    }
+
+    /// Removes from the cache what kubesum put there, and nothing else.
+    pub async fn clean_cache(&self) -> Result<Report> {
+        let cache = self.cache.clone();
+        let (files, bytes) =
+            blocking(move || cache.map_or(Ok((0, 0)), |cache| cache.clean())).await?;
+        let note = format!("removed {} ({})", count(files, "file"), bytesize::ByteSize(bytes));
+        Ok(Report { notes: vec![note], changed: files > 0, ..Report::default() })
+    }
+
+    pub(super) fn sources(&self) -> Sources {
+        self.sources_from(&self.digests)
+    }
+
+    pub(super) fn sources_from(&self, digests: &Digests) -> Sources {
+        self.checker.client.start_afresh();
+        Sources::new(digests, self.checker.client.clone(), self.cache.clone())
+    }
+
+    /// Without a cache, a tarball that is only to be unpacked lies nameless in `root`.
+    pub(super) fn worker(&self, mode: Mode, root: &Path) -> Worker<'_> {
+        Worker::new(&self.checker, self.cache.as_ref(), mode, root)
+    }
+
+    pub(super) fn warn(&self, text: impl AsRef<str>) {
+        self.checker.client.progress.say(Level::Warning, text);
+    }
+}
+
+/// An entry for each finding. If any is wrong, the digests at hand are read to say what it is.
+pub(super) async fn entries(
+    sources: &mut Sources,
+    findings: Vec<Finding<'_>>,
+    mode: Mode,
+) -> Vec<Entry> {
+    let is_wrong = |(_, expected, observation): &Finding<'_>| {
+        (observation.fingerprint().is_some() || observation.rejected().is_some())
+            && judge::verdict(expected, observation).is_failure()
+    };
+    if findings.iter().any(is_wrong) {
+        sources.load_at_hand().await;
+    }
+    let entry = |(path, expected, observation)| {
+        let entry = judge::entry(path, expected, observation, sources.catalog());
+        let is_kept = mode != Mode::Observe && entry.status == Some(Status::Verified);
+        Entry { action: entry.action.or(is_kept.then_some(Action::Kept)), ..entry }
+    };
+    findings.into_iter().map(entry).collect()
+}

@@ -1,0 +1,155 @@
+//! Which files are kubesum's own: those that the mirror's lock pins, and those that an audit finds
+//! to be exactly what it would have written.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::prepare::Update;
+use crate::catalog::{Catalog, Sources, sums};
+use crate::cause::{Cause, Result};
+use crate::concurrent::blocking;
+use crate::judge::{Content, Expected, Observations, Place, Seen, Verdict, verdict};
+use crate::layout;
+use crate::ops::Kubesum;
+use crate::plan::{Audit, Fetching, Plan, Scope, contents, is_pinned_path};
+use crate::release::Version;
+use crate::store;
+use crate::survey::Survey;
+use crate::work::Mode;
+
+impl Kubesum {
+    /// Fails if the run would take over a file that is someone else's.
+    pub(super) async fn refuse_foreign_files(
+        &self,
+        catalog: &Catalog,
+        update: &Update<'_>,
+    ) -> Result<()> {
+        let Update { root, old, new, survey, .. } = update;
+        let mut foreign = Vec::new();
+        for release in new.releases() {
+            let folder = layout::release_folder(root, &release);
+            let is_new = |path: &&PathBuf| {
+                is_pinned_path(root, new, &release, path)
+                    && !is_pinned_path(root, old, &release, path)
+            };
+            let taken: Vec<_> = survey
+                .folders
+                .get(&folder)
+                .into_iter()
+                .flat_map(|found| found.files.keys())
+                .filter(is_new)
+                .collect();
+            if taken.is_empty() {
+                continue;
+            }
+            let (plan, seen) = self.audit_release(catalog, root, folder, Fetching::Always).await;
+            for path in taken {
+                match plan.verdict(path, &seen) {
+                    Some(Verdict::Error(cause))
+                        if !matches!(cause, Cause::NoVerifiedTarball(_)) =>
+                    {
+                        return Err(cause);
+                    }
+                    _ if is_as_written(&plan, &seen, path) => {}
+                    _ => foreign.push(path.clone()),
+                }
+            }
+        }
+        if foreign.is_empty() { Ok(()) } else { Err(Cause::ForeignFiles(foreign)) }
+    }
+
+    /// The files to remove with a release, and those that stay.
+    ///
+    /// The lists go first, since they must not name what is gone, and the tarballs last, since
+    /// after a kill only they still tell which binaries came out of them.
+    pub(super) async fn files_of(
+        &self,
+        sources: &mut Sources,
+        update: &Update<'_>,
+        release: &Version,
+    ) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+        let Update { root, old, .. } = update;
+        let folder = layout::release_folder(root, release);
+        let (owned_root, owned) = (root.to_path_buf(), folder.clone());
+        blocking(move || store::is_plain_folder_within(&owned_root, &owned)).await?;
+        let there =
+            update.survey.folders.get(&folder).into_iter().flat_map(|found| found.files.keys());
+        if there.clone().any(|path| !is_pinned_path(root, old, release, path)) {
+            sources.prepare([release.clone()].into()).await;
+        }
+        let catalog = sources.catalog().overlaid_with(&old.part(|pinned| pinned == release));
+        let (plan, seen) =
+            self.audit_release(&catalog, root, folder.clone(), Fetching::Never).await;
+
+        let is_ours = |path: &Path| match plan.files.get(path).map(|expected| &expected.content) {
+            Some(Content::Member { .. }) => is_as_written(&plan, &seen, path),
+            Some(Content::Download(_) | Content::Sidecar(_, Some(_)) | Content::SumsList(_)) => {
+                is_as_written(&plan, &seen, path) || is_pinned_path(root, old, release, path)
+            }
+            // Of a binary that could not be compared, the sidecars stay too.
+            Some(Content::Sidecar(_, None)) => {
+                store::folder_of(path) == folder && is_pinned_path(root, old, release, path)
+            }
+            _ => false,
+        };
+        let (mut ours, mut others): (Vec<_>, Vec<_>) =
+            there.cloned().partition(|path| is_ours(path));
+        let is_published = |path: &Path| {
+            is_pinned_path(root, old, release, path)
+                || matches!(
+                    plan.files.get(path).map(|file| &file.content),
+                    Some(Content::Member { .. })
+                )
+        };
+        // A list that speaks of the user's own files is the user's.
+        let unplanned: BTreeSet<_> =
+            others.iter().filter(|path| !is_published(path)).cloned().collect();
+        let names_others = |path: &PathBuf| match &seen[path].seen {
+            Seen::Bytes(bytes) => sums::parse(bytes, "")
+                .unwrap_or_default()
+                .iter()
+                .any(|sum| unplanned.contains(&folder.join(layout::listed_name(&sum.path)))),
+            _ => false,
+        };
+        others.extend(ours.extract_if(.., |path| names_others(path)));
+        others.retain(|path| !store::is_partial(layout::file_name(path)));
+        ours.sort_by_key(|path| match plan.files[path].content {
+            Content::SumsList(_) => 0,
+            Content::Sidecar(..) => 1,
+            Content::Member { .. } => 2,
+            _ => 3,
+        });
+        Ok((ours, others))
+    }
+
+    async fn audit_release(
+        &self,
+        catalog: &Catalog,
+        root: &Path,
+        folder: PathBuf,
+        fetching: Fetching,
+    ) -> (Plan, Observations) {
+        let (survey, scope) =
+            (blocking(move || Survey::of(&[folder])).await, Scope { fetching, ..Scope::default() });
+        let mut seen = Observations::new();
+        let mut plan = Audit::new(catalog, &survey, &scope).plan(&seen, &Ok(String::new()));
+        self.worker(Mode::Observe, root).carry_out(&mut plan, &mut seen).await;
+        (plan, seen)
+    }
+}
+
+fn is_as_written(plan: &Plan, seen: &Observations, path: &Path) -> bool {
+    let (Some(expected), Some(observation)) = (plan.files.get(path), seen.get(path)) else {
+        return false;
+    };
+    match (&expected.content, &observation.seen) {
+        (Content::SumsList(_), Seen::Bytes(bytes)) => {
+            contents(expected, &Seen::Absent).is_some_and(|text| text.as_bytes() == bytes)
+        }
+        (Content::Sidecar(..), _) => {
+            verdict(&Expected { place: Place::Mirror, ..expected.clone() }, observation)
+                .is_verified()
+        }
+        _ => verdict(expected, observation).is_verified(),
+    }
+}

@@ -1,0 +1,212 @@
+//! What a run is to bring about. Nothing here writes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::catalog::lock::{FILE_NAME, Lock};
+use crate::catalog::{Filter, Release, Sources};
+use crate::cause::{self, Cause};
+use crate::concurrent::blocking;
+use crate::error::{Error, Result, conclude};
+use crate::layout::{self, RELEASES, file_name};
+use crate::ops::Kubesum;
+use crate::ops::lock_file::{compare, read_if_present};
+use crate::plan::next_lock;
+use crate::release::{Selector, Version};
+use crate::report::{Entry, Report, Status};
+use crate::survey::{Survey, is_tarball_name};
+use crate::text::list;
+
+/// What [`Kubesum::mirror`] is to do. Start from the default and change what you need.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct MirrorOptions {
+    /// Releases to add. With none: all that a lock file source pins, or else what the mirror has.
+    pub releases: Vec<Selector>,
+    /// What is left open is what the mirror already has, or everything for a new mirror.
+    pub filter: Filter,
+    /// Unpack nothing, except for platforms whose binaries are already there.
+    pub no_binaries: bool,
+    /// Versions and whole series to remove, if the rest succeeds.
+    pub remove: Vec<Selector>,
+    /// Only report what would change.
+    pub dry_run: bool,
+}
+
+pub(super) struct Update<'a> {
+    pub root: &'a Path,
+    pub survey: Survey,
+    /// The mirror's lock as it was.
+    pub old: Lock,
+    /// What the mirror should hold afterwards.
+    pub new: Lock,
+    pub leaving: BTreeSet<Version>,
+    /// The releases that a marker need not move away from.
+    pub present: BTreeSet<Version>,
+    /// Each marker's name, with the release that it names.
+    pub markers: BTreeMap<String, Version>,
+}
+
+impl MirrorOptions {
+    fn removes(&self, release: &Version) -> bool {
+        self.remove.iter().any(|selector| selector.covers(release))
+    }
+
+    /// The releases that are asked for, resolved before anything is created.
+    pub(super) async fn wanted(
+        &self,
+        sources: &mut Sources,
+        root: &Path,
+    ) -> cause::Result<Vec<Arc<Release>>> {
+        if self.remove.contains(&Selector::Stable) {
+            return Err(Cause::RemoveStable);
+        }
+        let mut wanted = sources.resolve_all(&self.releases).await?;
+        if let Some(both) = wanted.iter().find(|release| self.removes(&release.version)) {
+            return Err(Cause::AskedAndRemoved(both.version.clone()));
+        }
+        if wanted.is_empty() && sources.catalog().is_lock {
+            wanted = sources.all().await?;
+            wanted.retain(|release| !self.removes(&release.version));
+        }
+        if wanted.is_empty() && !root.exists() {
+            let cause = if self.remove.is_empty() {
+                Cause::NothingToMirror
+            } else {
+                Cause::NothingToRemove
+            };
+            return Err(cause(root.to_owned()));
+        }
+        Ok(wanted)
+    }
+}
+
+impl Kubesum {
+    pub(super) async fn prepare<'a>(
+        &self,
+        sources: &mut Sources,
+        root: &'a Path,
+        wanted: &[Arc<Release>],
+        options: &MirrorOptions,
+    ) -> Result<Update<'a>> {
+        let (old, releases) = (read_if_present(&root.join(FILE_NAME)).await?, root.join(RELEASES));
+        let owned = releases.clone();
+        let survey = blocking(move || Survey::of(&[owned])).await;
+        // A plan made from half a view would take the other half for gone.
+        let is_ours = |path: &Path| {
+            path.strip_prefix(&releases).is_ok_and(|rest| {
+                rest.iter().next().is_none_or(|first| Version::of_folder(first.as_ref()).is_some())
+            })
+        };
+        if let Some((_, cause)) = survey.unreadable.iter().find(|(path, _)| is_ours(path)) {
+            return Err(cause.clone().into());
+        }
+        let top = survey.folders.get(&releases);
+        if !options.remove.is_empty()
+            && !top.is_some_and(|top| survey.holds_releases(top))
+            && (old.is_some() || wanted.is_empty())
+        {
+            return Err(Cause::NothingToRemove(root.to_owned()).into());
+        }
+
+        let markers = top.into_iter().flat_map(|top| &top.markers);
+        let markers: BTreeMap<_, _> = markers
+            .filter_map(|(path, named)| Some((file_name(path).to_owned(), named.clone()?)))
+            .collect();
+        let folders = survey.folders.values().filter_map(|folder| Some((folder.named()?, folder)));
+        let folders: BTreeMap<_, _> = folders
+            .filter(|(version, folder)| folder.path == layout::release_folder(root, version))
+            .collect();
+        let (is_known, old) = (old.is_some(), old.unwrap_or_default());
+        let mut leaving: BTreeSet<_> = old
+            .releases()
+            .into_iter()
+            .chain(folders.keys().chain(markers.values()).cloned())
+            .collect();
+        leaving.retain(|release| options.removes(release));
+        for gone in
+            options.remove.iter().filter(|gone| !leaving.iter().any(|release| gone.covers(release)))
+        {
+            self.warn(format!(
+                "the mirror has no {gone} to remove; it has {}",
+                list(old.releases())
+            ));
+        }
+
+        // A folder that only holds the user's own files needs no digests.
+        let staying = folders.iter().filter(|(version, folder)| {
+            !leaving.contains(version) && folder.files.keys().any(|path| is_tarball_name(path))
+        });
+        let on_disk: BTreeMap<_, Vec<_>> = staying
+            .map(|(version, folder)| {
+                (
+                    version.clone(),
+                    folder
+                        .files
+                        .keys()
+                        .filter(|path| !folder.is_in_bin(path))
+                        .filter_map(|path| file_name(path).parse().ok())
+                        .collect(),
+                )
+            })
+            .collect();
+        let mut present: BTreeSet<_> = folders
+            .iter()
+            .filter(|(_, folder)| !folder.files.is_empty())
+            .map(|(version, _)| version.clone())
+            .collect();
+        let astray: BTreeSet<_> = markers
+            .iter()
+            .filter(|(name, named)| {
+                layout::markers_of(named).contains(name) && !present.contains(named)
+            })
+            .map(|(_, named)| named.clone())
+            .collect();
+        let kept = old.part(|release| !leaving.contains(release));
+        sources
+            .prepare(
+                kept.releases()
+                    .into_iter()
+                    .chain(on_disk.keys().chain(astray.difference(&leaving)).cloned())
+                    .collect(),
+            )
+            .await;
+        let catalog = sources.catalog();
+
+        let doubtful: Vec<_> =
+            kept.artifacts().map(|pin| compare(pin, catalog)).filter(Entry::is_failure).collect();
+        let pins = doubtful.iter().filter(|entry| entry.status != Some(Status::Error)).count();
+        if pins > 0 {
+            return Err(Error::with_report(
+                Cause::UnconfirmedPins { digests: catalog.name.clone(), pins },
+                Report::of(doubtful),
+            ));
+        }
+        conclude(Report::of(doubtful), "pin")?;
+        for version in on_disk.keys().filter(|version| matches!(catalog.release(version), Ok(None)))
+        {
+            self.warn(format!(
+                "{version} is left unchecked: {} has no digests for it",
+                catalog.name
+            ));
+        }
+        let is_whole_lock = catalog.is_lock && options.releases.is_empty();
+        let gone = (!is_whole_lock).then(|| old.part(|release| leaving.contains(release)));
+        let new = next_lock(catalog, (&kept, gone.as_ref()), &on_disk, (wanted, &options.filter))?;
+        if new.artifacts().next().is_none() && options.remove.is_empty() {
+            return Err(Cause::NothingToMirror(root.to_owned()).into());
+        }
+
+        // In our own mirror, a marker on a release that was never published is just damage.
+        for named in astray.iter().filter(|named| {
+            !is_known || catalog.is_lock || !matches!(catalog.release(named), Ok(None))
+        }) {
+            if !leaving.contains(named) && new.pins_of(named).next().is_none() {
+                self.warn(format!("a marker names {named}, which is not here; it moves back only when that release is removed"));
+            }
+            present.insert(named.clone());
+        }
+        Ok(Update { root, survey, old, new, leaving, present, markers })
+    }
+}

@@ -1,0 +1,162 @@
+//! Checking what is on disk.
+
+use std::path::{Path, PathBuf};
+
+use super::Kubesum;
+use super::kubesum::entries;
+use crate::catalog::{DigestSource, Filter, Sources};
+use crate::cause::{self, Cause};
+use crate::concurrent::blocking;
+use crate::error::{Result, conclude};
+use crate::judge::{self, Content, Observations, Place, Seen};
+use crate::plan::{Audit, Scope};
+use crate::release::Selector;
+use crate::report::{Entry, Report};
+use crate::survey::{Survey, is_unzipped};
+use crate::text::{count, list};
+use crate::work::{Mode, Worker};
+
+impl Kubesum {
+    /// Verifies tarballs, bare binaries, folders, and mirrors or any part of one.
+    ///
+    /// Without `release`, a file's release comes from a `vX.Y.Z` folder in its path, or else from
+    /// finding its digest. What a filter names must be present in the folders. With a lock file
+    /// as the source, all that it pins must be present, and nothing else.
+    pub async fn verify(
+        &self,
+        paths: &[PathBuf],
+        release: Option<&Selector>,
+        filter: &Filter,
+    ) -> Result<Report> {
+        let mut sources = self.sources();
+        let mut scope = Scope { filter: filter.clone(), ..Scope::default() };
+        if let Some(release) = release {
+            scope.release = Some(sources.resolve(release).await?.version.clone());
+        }
+        let lock = if let DigestSource::Lock(path) = &self.digests.source {
+            Some(path.clone())
+        } else {
+            None
+        };
+        if lock.is_some() {
+            sources.load_for_search().await?;
+        }
+        let (owned, survey);
+        owned = paths.to_vec();
+        (scope.lock_paths, survey) = blocking(move || {
+            let survey = Survey::of(&owned);
+            (lock.map(|lock| survey.paths_of(&lock)).unwrap_or_default(), survey)
+        })
+        .await;
+
+        let worker = self.worker(Mode::Observe, &std::env::temp_dir());
+        let (mut seen, searched) = resolve(&mut sources, &worker, &survey, &scope).await;
+        let audit = Audit::new(sources.catalog(), &survey, &scope);
+        let mut plan = audit.plan(&seen, &searched);
+        audit.add_surveyed(&mut plan, &mut seen);
+        worker.carry_out(&mut plan, &mut seen).await;
+        let passed = audit.add_strays(&mut plan);
+        worker.small_files(&plan, &mut seen).await;
+        audit.add_markers(&mut plan, &seen);
+        worker.small_files(&plan, &mut seen).await;
+
+        let (mut findings, mut small_files) = (Vec::new(), 0);
+        let fetched = worker.into_fetched();
+        for finding @ (path, expected, observation) in
+            fetched.iter().map(|(e, o)| (None, e, o)).chain(plan.findings(&seen))
+        {
+            let (verdict, is_wanted) = (
+                judge::verdict(expected, observation),
+                path.is_some_and(|path| survey.is_wanted(path)),
+            );
+            // What the wanted files rest on is told if it is wrong.
+            let is_basis = matches!(
+                expected.content,
+                Content::Download(_) | Content::Lock(_) | Content::Unknown(_)
+            );
+            if verdict.is_verified()
+                && expected.is_derived()
+                && !path.is_some_and(|path| survey.is_named(path))
+            {
+                small_files +=
+                    usize::from(is_wanted && !matches!(expected.content, Content::Lock(_)));
+            } else if (is_wanted && verdict.is_verified())
+                || (verdict.is_failure() && (is_wanted || is_basis))
+            {
+                findings.push(finding);
+            }
+        }
+        let mut report = Report::of(entries(&mut sources, findings, Mode::Observe).await);
+        (report.changed, report.lock_sha256) = (false, sources.catalog().lock_sha256());
+        match Audit::new(sources.catalog(), &survey, &scope).absentees(&report.entries) {
+            Ok(absentees) => {
+                let entry = |(path, expected): &(Option<&Path>, _)| {
+                    judge::entry(*path, expected, &Seen::Absent.into(), sources.catalog())
+                };
+                report.entries.extend(absentees.iter().map(entry));
+            }
+            // What was found wrong matters more than a choice that matches nothing.
+            Err(cause) if report.entries.iter().any(Entry::is_failure) => {
+                report.notes.push(cause.in_full())
+            }
+            Err(cause) => return Err(cause.into()),
+        }
+        if report.entries.is_empty() {
+            let unzipped = passed.others.iter().find(|path| is_unzipped(path)).cloned();
+            let (paths, others) =
+                (list(paths.iter().map(|path| path.display())), passed.others.len());
+            return Err(Cause::NothingToCheck { paths, others, unzipped }.into());
+        }
+
+        report.notes.extend(
+            (small_files > 0)
+                .then(|| format!("{small_files} sidecars, sums lists and markers are right")),
+        );
+        report.notes.extend(passed_over(&passed.others, "other file", ""));
+        report.notes.extend(passed_over(
+            &passed.upstreams,
+            "file",
+            " of upstream's, not checked for want of a digest",
+        ));
+        report.notes.extend(passed_over(&survey.clutter, "file", " that an operating system left"));
+        if !scope.lock_paths.is_empty() {
+            let note = "the lock lies inside what it checks, so this finds accidents, not tampering, \
+                        unless its SHA-256 is the one that you carried across separately";
+            report.notes.push(note.to_owned());
+        }
+        conclude(report, "file")
+    }
+}
+
+/// Reads the digests that the paths call for. Tarballs that no path explains are then hashed, and
+/// searched for in a second step. Returns those, and what was searched.
+async fn resolve(
+    sources: &mut Sources,
+    worker: &Worker<'_>,
+    survey: &Survey,
+    scope: &Scope,
+) -> (Observations, cause::Result<String>) {
+    sources.prepare(Audit::releases(survey)).await;
+    let mut loaded = Ok(());
+    if Audit::new(sources.catalog(), survey, scope).has_unclaimed_files() {
+        loaded = sources.load_for_search().await;
+    }
+    let nameless = Audit::new(sources.catalog(), survey, scope).nameless().into_iter();
+    let seen = worker
+        .hash_all(nameless.map(|(path, algorithms)| (path, Place::Flat, algorithms)).collect())
+        .await;
+    let searched = match loaded {
+        Ok(()) if Audit::new(sources.catalog(), survey, scope).needs_search(&seen) => {
+            sources.widen_search().await
+        }
+        loaded => loaded.map(|()| sources.catalog().name.clone()),
+    };
+    (seen, searched)
+}
+
+fn passed_over(paths: &[PathBuf], noun: &str, whose: &str) -> Option<String> {
+    let names = list(paths.iter().take(5).map(|path| path.display()));
+    let more = if paths.len() > 5 { ", ..." } else { "" };
+    (!paths.is_empty())
+        .then(|| format!("passed over {}{whose} ({names}{more})", count(paths.len(), noun)))
+}

@@ -1,0 +1,207 @@
+//! What is left once the tarballs, binaries and their sums are planned.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::scope::{Audit, Site};
+use crate::cause::Result;
+use crate::judge::{Content, Expected, Objection, Observations, Place, Seen};
+use crate::layout::{self, file_name};
+use crate::plan::Plan;
+use crate::release::Version;
+use crate::report::{Entry, Reason};
+use crate::store::{folder_of, is_partial};
+use crate::survey::{Node, is_tarball_name};
+use crate::text::list;
+
+/// Files that are neither checked nor objected to.
+#[derive(Default)]
+pub struct PassedOver {
+    pub others: Vec<PathBuf>,
+    pub upstreams: Vec<PathBuf>,
+}
+
+impl Audit<'_> {
+    /// Adds what the survey has seen for itself: mirrors' locks, and paths that failed.
+    pub fn add_surveyed(&self, plan: &mut Plan, seen: &mut Observations) {
+        let mut add = |path: &PathBuf, expected, observed: Seen| {
+            plan.files.insert(path.clone(), expected);
+            seen.insert(path.clone(), observed.into());
+        };
+        let flat = |content| Expected::new(content, Place::Flat);
+        for (path, cause) in &self.survey.unreadable {
+            add(path, flat(Content::Unknown(cause.clone())), Seen::Unread);
+        }
+        for path in &self.survey.absent {
+            let objection = Objection::new(Reason::NoSuchPath, "there is no such file or folder");
+            add(path, flat(Content::Unidentified(objection.clone())).due(objection), Seen::Absent);
+        }
+        for (path, lock) in &self.survey.locks {
+            let pins = lock.iter().flat_map(|lock| lock.artifacts());
+            let published = pins.map(|pin| self.catalog.artifact(&pin.release, &pin.name));
+            // Unless the lock is all that was asked about, each file tells of its own outage.
+            let published = published.filter(|found| found.is_ok() || self.survey.is_named(path));
+            let published: Result<Vec<_>> = published.filter_map(Result::transpose).collect();
+            let content = published.map_or_else(Content::Unknown, Content::Lock);
+            add(path, flat(content), lock.clone().map_or_else(Seen::Unreadable, Seen::Lock));
+        }
+    }
+
+    /// Adds the unplanned files that must not be there.
+    pub fn add_strays(&self, plan: &mut Plan) -> PassedOver {
+        let mut passed = PassedOver::default();
+        let marked: BTreeSet<_> = self.release_folders().into_keys().collect();
+        for site in self.sites() {
+            for (path, node) in &site.folder.files {
+                let is_upstreams = site.folder.is_upstreams(path);
+                let is_marker = site.folder.markers.contains_key(path)
+                    && marked.contains(&*site.folder.path)
+                    && !is_upstreams;
+                if plan.files.contains_key(path)
+                    || is_marker
+                    || !self.survey.is_wanted(path)
+                    || self.scope.lock_paths.contains(path)
+                {
+                    continue;
+                }
+                let note = misfit(&site, path, *node).filter(|_| !is_upstreams);
+                let objection =
+                    match note.or(self.catalog.is_lock.then_some("the lock does not pin it")) {
+                        Some(_) if is_partial(file_name(path)) => {
+                            Objection::new(Reason::Partial, "an interrupted run left it")
+                        }
+                        Some(note) => Objection::new(Reason::Stray, note),
+                        None => {
+                            if is_upstreams { &mut passed.upstreams } else { &mut passed.others }
+                                .push(path.clone());
+                            continue;
+                        }
+                    };
+                plan.files.insert(
+                    path.clone(),
+                    Expected::new(Content::Nothing(objection), Place::Mirror),
+                );
+            }
+        }
+        passed
+    }
+
+    /// Adds the markers beside release folders. All else must have been `seen`.
+    pub fn add_markers(&self, plan: &mut Plan, seen: &Observations) {
+        for (parent, releases) in self.release_folders() {
+            let Some(folder) = self.survey.folders.get(parent) else { continue };
+            let those = |is_so: &dyn Fn(&Path) -> bool| -> BTreeSet<_> {
+                releases
+                    .iter()
+                    .filter(|(_, site)| is_so(&site.folder.path))
+                    .map(|(version, _)| version.clone())
+                    .collect()
+            };
+            let (present, complete) = (
+                those(&|path| plan.below(path).next().is_some()),
+                those(&|path| plan.is_complete(path, seen)),
+            );
+            let are_due = releases.iter().any(|(_, site)| {
+                site.is_mirrored
+                    && (!site.folder.pins.is_empty()
+                        || site.folder.is_marked
+                        || site.folder.is_in_releases())
+            });
+            let there = folder.markers.keys().filter(|path| !folder.is_upstreams(path));
+            plan.add_markers(
+                parent,
+                (&present, &complete),
+                there.map(|path| file_name(path).to_owned()),
+                are_due,
+            );
+        }
+    }
+
+    /// The tarballs that a lock or a filter calls for, and that no entry is about.
+    pub fn absentees(&self, entries: &[Entry]) -> Result<Vec<(Option<&Path>, Expected)>> {
+        let (catalog, scope, roots) = (self.catalog, self.scope, &self.survey.roots);
+        // What is lacking may lie in a folder that could not be read.
+        let Some(root) = roots.first().filter(|_| self.survey.unreadable.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        let found: BTreeSet<_> = entries.iter().filter_map(|entry| entry.release.clone()).collect();
+        let due = |content, note| {
+            Expected::new(content, Place::Flat).due(Objection::new(Reason::Absent, note))
+        };
+        if !catalog.is_lock && scope.filter.is_open() {
+            let lacking = scope
+                .release
+                .iter()
+                .filter(|release| !entries.is_empty() && !found.contains(release));
+            let nothing = |release| {
+                due(
+                    Content::Unidentified(Reason::Absent.into()),
+                    format!("it holds nothing of {release}"),
+                )
+            };
+            return Ok(lacking.map(|release| (Some(&**root), nothing(release))).collect());
+        }
+
+        let own_release = |root| {
+            let folder = self.survey.folders.get(root)?;
+            folder.named().filter(|named| {
+                folder.claimed(catalog).is_some_and(|(claimed, _)| claimed == *named)
+            })
+        };
+        let versions = match (
+            &scope.release,
+            roots.iter().map(own_release).collect::<Option<BTreeSet<_>>>(),
+        ) {
+            (Some(release), _) => BTreeSet::from([release.clone()]),
+            (None, Some(named)) if found.is_subset(&named) => named,
+            _ if catalog.is_lock => catalog.versions().into_iter().cloned().collect(),
+            _ => found.clone(),
+        };
+        // The files of a release that is out of reach have failed for that cause.
+        let releases =
+            versions.iter().map(|version| (catalog.release(version), found.contains(version)));
+        let releases = releases.filter(|(release, is_found)| release.is_ok() || !is_found);
+        let releases: Vec<_> =
+            releases.filter_map(|(release, _)| release.transpose()).collect::<Result<_>>()?;
+        if releases.is_empty() {
+            return Ok(Vec::new());
+        }
+        let there: BTreeSet<_> =
+            entries.iter().map(|entry| (entry.release.as_ref(), entry.name.as_str())).collect();
+        let mut required = scope.filter.select(releases.iter().map(|release| &**release))?;
+        required
+            .retain(|artifact| !there.contains(&(Some(&artifact.release), artifact.name.as_str())));
+        let note = format!("it is not in {}", list(roots.iter().map(|root| root.display())));
+        Ok(required
+            .into_iter()
+            .map(|artifact| (None, due(Content::Download(artifact), note.clone())))
+            .collect())
+    }
+
+    /// The folders that are named after a release, by the folder that they lie in.
+    fn release_folders(&self) -> BTreeMap<&Path, Vec<(Version, Site<'_>)>> {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for site in self.sites().filter(|site| site.folder.depth > 0) {
+            if let Some(version) = site.folder.named() {
+                groups.entry(folder_of(&site.folder.path)).or_default().push((version, site));
+            }
+        }
+        groups
+    }
+}
+
+/// Why an unplanned file must not be where it is, even if no lock is the source.
+fn misfit(site: &Site<'_>, path: &Path, node: Node) -> Option<&'static str> {
+    let is_orphan = site.folder.named().is_some()
+        && layout::subject_of(path).is_some_and(|file| is_tarball_name(&file));
+    let hides_releases = Version::of_folder(path).is_some() || path.ends_with(layout::RELEASES);
+    Some(match node {
+        Node::LinkToFolder if hides_releases => {
+            "it is a link to a folder, which is not followed; name it as a path of its own"
+        }
+        _ if site.folder.is_in_bin(path) => "no tarball in its release's folder has it",
+        _ if is_orphan => "the file that it speaks for is not there",
+        _ if site.folder.is_misplaced_bin() => "its folder is named after no release",
+        _ => return None,
+    })
+}

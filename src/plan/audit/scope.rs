@@ -1,0 +1,100 @@
+//! What an audit is asked about, and which release each folder is taken for.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::catalog::{Catalog, Filter};
+use crate::judge::{Content, Expected, Place, Sums};
+use crate::layout::file_name;
+use crate::release::{Version, binary};
+use crate::survey::{Folder, Survey, is_tarball_name};
+
+#[derive(Default)]
+pub struct Scope {
+    pub release: Option<Version>,
+    pub filter: Filter,
+    /// Where the lock that is the source lies among the files.
+    pub lock_paths: BTreeSet<PathBuf>,
+    pub fetching: Fetching,
+}
+
+/// For which binaries a tarball that is not beside them is downloaded.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Fetching {
+    Never,
+    /// A mirror must explain its binaries by itself, and a lock allows no others.
+    #[default]
+    OutsideMirrors,
+    Always,
+}
+
+pub struct Audit<'a> {
+    pub(super) catalog: &'a Catalog,
+    pub(super) survey: &'a Survey,
+    pub(super) scope: &'a Scope,
+    /// In a tree of releases, the one that is named must be there, but need not be all there is.
+    is_tree: bool,
+}
+
+/// One folder, with what is taken to be true of it.
+pub(super) struct Site<'a> {
+    pub folder: &'a Folder,
+    pub release: Option<Version>,
+    pub is_mirrored: bool,
+    pub sums: Option<Arc<Sums>>,
+}
+
+impl<'a> Audit<'a> {
+    pub fn new(catalog: &'a Catalog, survey: &'a Survey, scope: &'a Scope) -> Self {
+        let is_asked_for =
+            |folder: &Folder| folder.named().is_some() && folder.named() == scope.release;
+        Self {
+            catalog,
+            survey,
+            scope,
+            is_tree: catalog.is_lock || survey.folders.values().any(is_asked_for),
+        }
+    }
+
+    /// The releases that the catalog must have been asked for.
+    pub fn releases(survey: &Survey) -> BTreeSet<Version> {
+        let is_of_note = |path: &PathBuf| {
+            is_tarball_name(path) || binary::smallest_kind(file_name(path)).is_some()
+        };
+        let folders = survey.folders.values().filter(|folder| {
+            !folder.chosen.is_empty()
+                || !folder.pins.is_empty()
+                || folder.named().is_some()
+                || folder.files.keys().any(is_of_note)
+        });
+        folders.flat_map(Folder::claims).map(|(_, version, _)| version).collect()
+    }
+
+    pub(super) fn sites(&self) -> impl Iterator<Item = Site<'a>> {
+        self.survey.folders.values().map(|folder| {
+            let release = match folder.claimed(self.catalog) {
+                Some((version, true)) if self.is_tree => Some(version),
+                claimed => self.scope.release.clone().or(claimed.map(|(version, _)| version)),
+            };
+            let is_mirrored = folder.is_mirrored();
+            let place = |is_strict| if is_strict { Place::Mirror } else { Place::Release };
+            let lists = (is_mirrored || folder.has_lists())
+                .then(|| place(is_mirrored && !folder.has_upstreams_lists()));
+            let sums = Sums { folder: folder.path.clone(), sidecars: place(is_mirrored), lists };
+            let sums = (lists.is_some() || folder.has_sidecars()).then(|| Arc::new(sums));
+            Site { folder, release, is_mirrored, sums }
+        })
+    }
+}
+
+impl Site<'_> {
+    pub(super) fn expect(&self, path: &Path, content: Content) -> (PathBuf, Expected) {
+        let place = if self.folder.named().is_some() { Place::Release } else { Place::Flat };
+        let sums = self.sums.clone().filter(|_| !self.folder.chosen.contains_key(path));
+        (
+            path.to_owned(),
+            Expected { release: self.release.clone(), sums, ..Expected::new(content, place) },
+        )
+    }
+}

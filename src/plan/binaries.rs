@@ -1,0 +1,104 @@
+//! Which tarballs to look in for binaries.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{Plan, Supply, Unpacking};
+use crate::catalog::{Artifact, Choice, Filter, Release};
+use crate::cause::{Cause, Result};
+use crate::judge::{Content, Place, Sums};
+use crate::layout::{self, file_name};
+use crate::release::{ArtifactName, Kind, Platform, binary};
+use crate::store::folder_of;
+use crate::survey::Folder;
+
+impl Plan {
+    /// These binaries in `folder`, out of the smallest tarball that holds them all.
+    pub fn install(
+        release: &Release,
+        platform: &Platform,
+        names: Vec<ArtifactName>,
+        folder: &Path,
+    ) -> Result<Self> {
+        let tarballs = candidates(release, platform, &names)?;
+        let unpacking = Unpacking {
+            tarballs: tarballs.into_iter().map(|tarball| (tarball, Supply::Fetched)).collect(),
+            paths: names
+                .into_iter()
+                .map(|name| (name.clone(), vec![folder.join(name.as_str())]))
+                .collect(),
+            all_into: None,
+            place: Place::Programs,
+            sums: None,
+        };
+        Ok(Self { unpackings: vec![unpacking], ..Self::default() })
+    }
+
+    /// For each platform that has tarballs in `folder`: all their members, in its `bin/OS/ARCH`.
+    pub(super) fn families(
+        &self,
+        folder: &Path,
+        found: Option<&Folder>,
+        sums: Option<&Arc<Sums>>,
+    ) -> Vec<Unpacking> {
+        let mut families = BTreeMap::<PathBuf, Vec<_>>::new();
+        for (path, expected) in self.below(folder).filter(|(path, _)| folder_of(path) == folder) {
+            if let Content::Download(tarball) = &expected.content
+                && let Some(platform) = tarball.binaries_for()
+            {
+                let family = families.entry(layout::bin_folder(folder, platform)).or_default();
+                family.push((tarball.clone(), Supply::At(path.clone())));
+            }
+        }
+        let unpacking = |(bin, mut tarballs): (PathBuf, Vec<(Artifact, Supply)>)| {
+            tarballs.sort_by_key(|(tarball, _)| Reverse(tarball.kind));
+            let there = found
+                .into_iter()
+                .flat_map(|found| found.files.keys().filter(|path| !found.is_upstreams(path)));
+            let there = there.filter(|path| folder_of(path) == bin);
+            let paths = there
+                .filter_map(|path| Some((file_name(path).parse().ok()?, vec![path.clone()])))
+                .collect();
+            Unpacking {
+                tarballs,
+                paths,
+                all_into: Some(bin),
+                place: Place::Mirror,
+                sums: sums.cloned(),
+            }
+        };
+        families.into_iter().map(unpacking).collect()
+    }
+}
+
+/// The tarballs to look in, smallest first. The largest is the last resort for any name.
+pub(super) fn candidates<'a>(
+    release: &Release,
+    platform: &Platform,
+    names: impl IntoIterator<Item = &'a ArtifactName>,
+) -> Result<Vec<Artifact>> {
+    let filter = Filter { kinds: None, platforms: Some(Choice::one(platform.clone())) };
+    let mut tarballs = filter.select([release])?;
+    tarballs.retain(|tarball| tarball.binaries_for().is_some());
+    tarballs.sort_by_key(|tarball| tarball.kind);
+    let largest = tarballs.last().and_then(|tarball| tarball.kind);
+
+    let mut needed = None;
+    for name in names {
+        let kind = binary::smallest_kind(name.as_str());
+        if kind.or(Some(Kind::Client)) > largest {
+            return Err(Cause::NoTarballFor {
+                name: name.clone(),
+                kind: kind.unwrap_or(Kind::Client),
+                release: release.version.clone(),
+                platform: platform.clone(),
+                known: largest.into_iter().flat_map(binary::programs).collect(),
+            });
+        }
+        needed = needed.max(kind.or(largest));
+    }
+    tarballs.retain(|tarball| tarball.kind >= needed);
+    Ok(tarballs)
+}

@@ -1,0 +1,103 @@
+//! The plan itself.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::catalog::Artifact;
+use crate::hash::Algorithm;
+use crate::judge::{
+    Content, Expected, Finding, Objection, Observations, Place, Sums, Verdict, verdict,
+};
+use crate::release::{ArtifactName, binary};
+use crate::report::Reason;
+
+#[derive(Default)]
+pub struct Plan {
+    pub files: BTreeMap<PathBuf, Expected>,
+    pub unpackings: Vec<Unpacking>,
+}
+
+/// Binaries of one release and platform, whose digests only unpacking can tell.
+#[derive(Clone)]
+pub struct Unpacking {
+    /// In the order to read them, for as long as one can add something.
+    pub tarballs: Vec<(Artifact, Supply)>,
+    /// Where each member is wanted. With `all_into`, these are just the files that are there.
+    pub paths: BTreeMap<ArtifactName, Vec<PathBuf>>,
+    /// The folder that every member belongs in.
+    pub all_into: Option<PathBuf>,
+    pub place: Place,
+    pub sums: Option<Arc<Sums>>,
+}
+
+#[derive(Clone)]
+pub enum Supply {
+    At(PathBuf),
+    /// From the cache, or downloaded for the purpose.
+    Fetched,
+}
+
+impl Plan {
+    /// Published files, each at its path.
+    pub fn of(downloads: impl IntoIterator<Item = (PathBuf, Artifact)>) -> Self {
+        let flat =
+            |artifact| Expected::new(Content::Download(artifact), Place::Flat).due(Reason::Absent);
+        let files = downloads.into_iter().map(|(path, artifact)| (path, flat(artifact)));
+        Self { files: files.collect(), ..Self::default() }
+    }
+
+    /// The step after unpacking: `content` is a member, or why it is not known.
+    pub fn add_member(&mut self, unpacking: &Unpacking, path: PathBuf, content: Content) {
+        let Some((first, _)) = unpacking.tarballs.first() else { return };
+        let source = if let Content::Member { tarball, .. } = &content { tarball } else { first };
+        let due = Some(Objection::new(Reason::Derived, format!("{source} has it")));
+        let (release, sums) = (Some(first.release.clone()), unpacking.sums.clone());
+        self.files.insert(path, Expected { content, place: unpacking.place, due, release, sums });
+    }
+
+    /// The files at and below `folder`.
+    pub fn below(&self, folder: &Path) -> impl Iterator<Item = (&PathBuf, &Expected)> {
+        self.files.range(folder.to_owned()..).take_while(move |(path, _)| path.starts_with(folder))
+    }
+
+    /// Each path that was `seen`, with what was expected there.
+    pub fn findings<'a>(&'a self, seen: &'a Observations) -> impl Iterator<Item = Finding<'a>> {
+        self.files
+            .iter()
+            .filter_map(|(path, expected)| Some((Some(&**path), expected, seen.get(path)?)))
+    }
+
+    pub fn verdict(&self, path: &Path, seen: &Observations) -> Option<Verdict> {
+        Some(verdict(self.files.get(path)?, seen.get(path)?))
+    }
+
+    /// Whether there is something at and below `folder`, and none of it has failed.
+    pub fn is_complete(&self, folder: &Path, seen: &Observations) -> bool {
+        let is_sound = |path| self.verdict(path, seen).is_some_and(|verdict| !verdict.is_failure());
+        self.below(folder).next().is_some() && self.below(folder).all(|(path, _)| is_sound(path))
+    }
+}
+
+impl Unpacking {
+    /// Whether `tarball` can add to the members that were `found`.
+    pub fn needs(&self, tarball: &Artifact, found: impl Fn(&ArtifactName) -> bool) -> bool {
+        let usual = tarball.kind.zip(tarball.platform.as_ref()).filter(|_| self.all_into.is_some());
+        let mut usual = usual.into_iter().flat_map(|(kind, platform)| {
+            binary::programs(kind).filter_map(|name| binary::file_name(name, platform).ok())
+        });
+        usual.any(|name| !found(&name)) || !self.paths.keys().all(&found)
+    }
+
+    /// SHA-256 is what a binary goes by.
+    pub fn algorithms(&self) -> Vec<Algorithm> {
+        if self.sums.is_some() { Algorithm::ALL.to_vec() } else { vec![Algorithm::Sha256] }
+    }
+
+    pub fn paths_of(&self, name: &ArtifactName) -> Vec<PathBuf> {
+        match &self.all_into {
+            Some(folder) => vec![folder.join(name.as_str())],
+            None => self.paths.get(name).cloned().unwrap_or_default(),
+        }
+    }
+}

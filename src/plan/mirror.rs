@@ -1,0 +1,62 @@
+//! What a mirror with a given lock holds.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::Plan;
+use crate::catalog::lock::Lock;
+use crate::hash::Algorithm;
+use crate::judge::{Content, Expected, Place, Sums};
+use crate::layout::{self, file_name};
+use crate::release::{Version, binary};
+use crate::report::Reason;
+use crate::store::folder_of;
+use crate::survey::Survey;
+
+impl Plan {
+    /// Without `binaries`, only platforms that have some already are unpacked.
+    pub fn mirror(root: &Path, lock: &Lock, survey: &Survey, binaries: bool) -> Self {
+        let mut plan = Self::default();
+        for release in lock.releases() {
+            let folder = layout::release_folder(root, &release);
+            let sums = Arc::new(Sums {
+                folder: folder.clone(),
+                sidecars: Place::Mirror,
+                lists: Some(Place::Mirror),
+            });
+            for pin in lock.pins_of(&release) {
+                let expected = Expected::new(Content::Download(pin.clone()), Place::Mirror)
+                    .due(Reason::Absent);
+                let (release, sums) = (Some(release.clone()), Some(sums.clone()));
+                plan.files
+                    .insert(layout::download(root, pin), Expected { release, sums, ..expected });
+            }
+            let mut families = plan.families(&folder, survey.folders.get(&folder), Some(&sums));
+            families.retain(|family| {
+                binaries
+                    || family
+                        .paths
+                        .keys()
+                        .any(|name| binary::smallest_kind(name.as_str()).is_some())
+            });
+            plan.unpackings.append(&mut families);
+        }
+        plan
+    }
+}
+
+/// Whether a mirror with this lock may write `path`, as far as its name tells.
+pub fn is_pinned_path(root: &Path, lock: &Lock, release: &Version, path: &Path) -> bool {
+    let folder = layout::release_folder(root, release);
+    let is_list =
+        Algorithm::ALL.iter().any(|&algorithm| layout::sums_list(&folder, algorithm) == path);
+    let file = layout::subject_of(path).unwrap_or_else(|| path.to_owned());
+    lock.pins_of(release).any(|pin| {
+        let holds = |platform| {
+            folder_of(&file) == layout::bin_folder(&folder, platform)
+                && binary::smallest_kind(file_name(&file))
+                    .is_some_and(|kind| Some(kind) <= pin.kind)
+        };
+        is_list || file == layout::download(root, pin) || pin.binaries_for().is_some_and(holds)
+    })
+}

@@ -1,0 +1,20 @@
+//! What belongs at each path. Everything here is a pure function, and touches no file.
+//!
+//! A [`Plan`] starts with downloads and the tarballs to unpack, as `mirror`, `binaries` or `audit`
+//! chooses them. Unpacking adds the members, and `derived` adds what follows from both. `pins`
+//! works out what a mirror's lock is to say.
+
+mod audit;
+mod binaries;
+mod derived;
+mod files;
+mod mirror;
+mod pins;
+#[cfg(test)]
+mod tests;
+
+pub use audit::{Audit, Fetching, Scope};
+pub use derived::contents;
+pub use files::{Plan, Supply, Unpacking};
+pub use mirror::is_pinned_path;
+pub use pins::next_lock;

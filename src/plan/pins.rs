@@ -1,0 +1,102 @@
+//! What a mirror's lock is to say after a run.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use crate::catalog::lock::{Lock, Request};
+use crate::catalog::{Artifact, Catalog, Choice, Filter, Release};
+use crate::cause::Result;
+use crate::release::{ArtifactName, Selector, Version};
+
+/// The pins that are `kept`, the published files among those `on_disk`, and what is `wanted`.
+///
+/// What `named` leaves open is taken from the requests of `kept` and `leaving`. With no `leaving`
+/// at all, as when a whole lock is mirrored, it stays open.
+pub fn next_lock(
+    catalog: &Catalog,
+    (kept, leaving): (&Lock, Option<&Lock>),
+    on_disk: &BTreeMap<Version, Vec<ArtifactName>>,
+    (wanted, named): (&[Arc<Release>], &Filter),
+) -> Result<Lock> {
+    // The mirror's own pins prove nothing, so each makes way for the published one.
+    let mut lock = kept.clone();
+    for pin in kept.artifacts() {
+        catalog
+            .artifact(&pin.release, &pin.name)?
+            .into_iter()
+            .for_each(|published| lock.insert(published));
+    }
+    // Tarballs that are there without a pin, as after the lock was deleted, stay part of it.
+    for (version, names) in on_disk {
+        let Some(release) = catalog.release(version)? else { continue };
+        let found: Vec<_> = names.iter().filter_map(|name| release.get(name)).cloned().collect();
+        add(&mut lock, version, &describing(&found), found);
+    }
+    let mut wanted = wanted.to_vec();
+    if wanted.is_empty() && !named.is_open() {
+        for version in lock.releases() {
+            wanted.extend(catalog.release(&version)?);
+        }
+    }
+
+    let requests = leaving.iter().flat_map(|leaving| lock.requests.iter().chain(&leaving.requests));
+    let usual: BTreeSet<_> = requests.map(Request::filter).collect();
+    for release in &wanted {
+        for (filter, artifacts) in choose(release, named, &usual)? {
+            // All of a lock file is not all of a release, and must not become the usual choice.
+            // Taking over its requests gives the copy of a mirror the same lock.
+            for asked in catalog.requests_for(&release.version).filter(|_| filter.is_open()) {
+                let covered =
+                    artifacts.iter().filter(|artifact| asked.covers(artifact)).cloned().collect();
+                add(&mut lock, &release.version, &asked.filter(), covered);
+            }
+            let filter = if catalog.is_lock { describing(&artifacts) } else { filter };
+            add(&mut lock, &release.version, &filter, artifacts);
+        }
+    }
+    Ok(lock)
+}
+
+/// The narrowest filter that lets all of `artifacts` pass.
+fn describing(artifacts: &[Artifact]) -> Filter {
+    let kinds = artifacts.iter().map(|artifact| artifact.kind).collect::<Option<_>>();
+    let platforms: BTreeSet<_> = artifacts.iter().filter_map(|a| a.platform.clone()).collect();
+    Filter {
+        kinds: kinds.map(Choice::Only),
+        platforms: (!platforms.is_empty()).then_some(Choice::Only(platforms)),
+    }
+}
+
+/// What was `named` must match. What is only `usual` need not, in every release.
+fn choose(
+    release: &Release,
+    named: &Filter,
+    usual: &BTreeSet<Filter>,
+) -> Result<Vec<(Filter, Vec<Artifact>)>> {
+    let all_named = named.select([release])?;
+    let filters: BTreeSet<_> = usual.iter().map(|usual| named.or(usual.clone())).collect();
+    let Some(first) = filters.first().cloned() else { return Ok(vec![(named.clone(), all_named)]) };
+    let pick = |filter: Filter| {
+        let artifacts: Vec<_> = all_named.iter().filter(|a| filter.allows(a)).cloned().collect();
+        (filter, artifacts)
+    };
+    let chosen: Vec<_> = filters.into_iter().map(pick).collect();
+    let together: Vec<_> = chosen.iter().flat_map(|(_, artifacts)| artifacts).collect();
+    if named.lack(&together).is_some() {
+        first.select([release])?;
+    }
+    Ok(chosen)
+}
+
+/// A request is recorded only if it adds something, so that a second run leaves the lock as it is.
+fn add(lock: &mut Lock, release: &Version, filter: &Filter, mut artifacts: Vec<Artifact>) {
+    artifacts.retain(|artifact| lock.get(artifact).is_none());
+    if !artifacts.is_empty() {
+        lock.requests.insert(Request::new(
+            Selector::Exact(release.clone()),
+            release.clone(),
+            filter,
+        ));
+    }
+    artifacts.into_iter().for_each(|artifact| lock.insert(artifact));
+}

@@ -1,0 +1,22 @@
+//! Lock files store the vocabulary as plain strings.
+
+use super::{ArtifactName, Kind, Platform, Selector, Version};
+
+/// Stores types as the strings that they display as and parse from.
+macro_rules! serde_as_string {
+    ($($type:ty),+) => {$(
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                to.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                String::deserialize(from)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    )+};
+}
+
+serde_as_string!(ArtifactName, Kind, Platform, Selector, Version);

@@ -1,0 +1,28 @@
+//! Writing and removing small files.
+
+use std::fs;
+use std::io;
+use std::path::Path;
+
+use super::{Partial, folder_of};
+use crate::cause::{IoContext, Result};
+
+/// Gives `target` these contents.
+pub fn write(target: &Path, contents: &[u8]) -> Result<()> {
+    let mut partial = Partial::unique(target)?;
+    partial.append(contents)?;
+    partial.commit().map(drop)
+}
+
+/// Removes a file or a link for good. Says whether there was one.
+pub fn remove(path: &Path) -> Result<bool> {
+    match fs::remove_file(path) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(false),
+        removed => {
+            removed
+                .and_then(|()| crate::os::sync_folder(folder_of(path)))
+                .cannot("remove", path)?;
+            Ok(true)
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! Carrying out a plan: observing each path and, unless that is all, making it right.
+//!
+//! The `worker` gets and hashes the large files, `members` brings in what `unpack` finds inside
+//! them, and `small` does the files that follow from both. `stages` puts those in order. An error
+//! about one file ends up in its observation, and never stops the others.
+
+mod members;
+mod small;
+mod stages;
+mod unpack;
+mod worker;
+
+pub use worker::{Mode, Worker};

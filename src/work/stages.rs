@@ -1,0 +1,153 @@
+//! The order of the work on a plan.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use tokio::sync::Semaphore;
+
+use super::members::Members;
+use super::worker::{Glance, Mode, Worker};
+use crate::catalog::Artifact;
+use crate::check::{Destination, OPEN_FILES, Verified};
+use crate::concurrent::each;
+use crate::hash::Algorithm;
+use crate::judge::{Change, Content, Expected, Observation, Observations, Place, Seen};
+use crate::plan::{Plan, Supply, Unpacking};
+
+/// Verified tarballs that may stay open while they wait to be unpacked.
+const WAITING_TARBALLS: usize = 32;
+
+impl Worker<'_> {
+    /// Does every path that is not yet `seen`, and adds members and sums to the plan on the way.
+    pub async fn carry_out(&self, plan: &mut Plan, seen: &mut Observations) {
+        let unpackings = std::mem::take(&mut plan.unpackings);
+        let binaries = unpackings.iter().flat_map(|unpacking| {
+            let paths = unpacking.paths.values().flatten();
+            paths.map(|path| (path.clone(), unpacking.place, unpacking.algorithms()))
+        });
+        let binaries: Vec<_> = binaries.collect();
+        let (downloaded, hashed) =
+            tokio::join!(self.downloads(plan, seen, &unpackings), self.hash_all(binaries));
+        let (observed, mut begun) = downloaded;
+        seen.extend(observed.into_iter().chain(hashed));
+
+        let rest = unpackings
+            .iter()
+            .enumerate()
+            .map(|(index, unpacking)| (unpacking, begun.remove(&index)));
+        let finished = each(WAITING_TARBALLS, rest.collect(), |(unpacking, begun)| {
+            self.finish_unpacking(unpacking, begun.unwrap_or_default(), seen)
+        });
+        for (unpacking, files) in unpackings.iter().zip(finished.await) {
+            for (path, content, mut observation) in files {
+                plan.add_member(unpacking, path.clone(), content);
+                self.warn_if_replaced(&path, &plan.files[&path], &mut observation);
+                seen.insert(path, observation);
+            }
+        }
+        self.small_files(plan, seen).await;
+        plan.add_sums(seen);
+        self.small_files(plan, seen).await;
+    }
+
+    /// Hashes files of which nothing is expected yet.
+    pub async fn hash_all(&self, files: Vec<(PathBuf, Place, Vec<Algorithm>)>) -> Observations {
+        let glances = self
+            .glance(files.iter().map(|(path, place, _)| (path.clone(), *place)).collect())
+            .await;
+        let mut files: Vec<_> = files.into_iter().zip(glances).collect();
+        files.sort_by_key(|(_, glance)| Reverse(glance.as_ref().ok().copied()));
+        self.progress().plan(files.iter().filter_map(|(_, glance)| glance.as_ref().ok().copied()));
+        let hashed = each(OPEN_FILES, files, |((path, _, algorithms), glance)| async move {
+            let (seen, _) = self.hash(&path, glance, &algorithms, None).await;
+            (path, seen.into())
+        });
+        hashed.await.into_iter().collect()
+    }
+
+    /// The first tarball of a family is unpacked as soon as it is verified, while others download.
+    async fn downloads(
+        &self,
+        plan: &Plan,
+        seen: &Observations,
+        unpackings: &[Unpacking],
+    ) -> (Observations, BTreeMap<usize, Members>) {
+        let mut leads = BTreeMap::new();
+        for (index, unpacking) in
+            unpackings.iter().enumerate().filter(|(_, u)| u.all_into.is_some())
+        {
+            if let Some((_, Supply::At(path))) = unpacking.tarballs.first() {
+                leads.insert(path, index);
+            }
+        }
+        let files = plan.files.iter().filter(|(path, _)| !seen.contains_key(*path));
+        let files = files.filter_map(|(path, expected)| match &expected.content {
+            Content::Download(artifact) => Some((path, expected, artifact)),
+            _ => None,
+        });
+        let files: Vec<_> = files.collect();
+        let glances = self.glance(
+            files.iter().map(|(path, expected, _)| ((*path).clone(), expected.place)).collect(),
+        );
+        let mut files: Vec<_> = files.into_iter().zip(glances.await).collect();
+
+        // Starting the longest first keeps connections and lanes busy to the end.
+        let size = |artifact: &Artifact, glance: &Glance| match self.mode {
+            Mode::Apply => Some(artifact.typical_size()),
+            _ => glance.as_ref().ok().copied(),
+        };
+        files.sort_by_key(|((.., artifact), glance)| Reverse(size(artifact, glance)));
+        self.progress()
+            .plan(files.iter().filter_map(|((.., artifact), glance)| size(artifact, glance)));
+
+        let (leads, waiting) = (&leads, &Semaphore::new(WAITING_TARBALLS));
+        let done = each(OPEN_FILES, files, |((path, expected, artifact), glance)| async move {
+            let lead = leads.get(path).copied();
+            let _turn = if lead.is_some() { waiting.acquire().await.ok() } else { None };
+            let (mut observation, verified) = self.download(path, expected, artifact, glance).await;
+            self.warn_if_replaced(path, expected, &mut observation);
+            let mut members = Members::default();
+            if let Some((index, verified)) = lead.zip(verified) {
+                self.read_members(&unpackings[index], artifact, verified, &mut members).await;
+            }
+            ((path.clone(), observation), lead.map(|index| (index, members)))
+        });
+        let (observed, begun): (_, Vec<_>) = done.await.into_iter().unzip();
+        (observed, begun.into_iter().flatten().collect())
+    }
+
+    async fn download(
+        &self,
+        path: &Path,
+        expected: &Expected,
+        artifact: &Artifact,
+        glance: Glance,
+    ) -> (Observation, Option<Verified>) {
+        let algorithms = if expected.sums.is_some() {
+            Algorithm::ALL.to_vec()
+        } else {
+            vec![artifact.digest.algorithm()]
+        };
+        if self.mode != Mode::Apply || matches!(glance, Err(Seen::Unreadable(_))) {
+            let (seen, verified) =
+                self.hash(path, glance, &algorithms, Some(artifact.digest)).await;
+            let is_due = self.mode == Mode::Foresee
+                && verified.is_none()
+                && !matches!(seen, Seen::Unreadable(_));
+            return (
+                Observation { change: is_due.then_some(Change::Foreseen), ..seen.into() },
+                verified,
+            );
+        }
+        let destination =
+            if expected.place.follows_links() { Destination::File } else { Destination::PlainFile };
+        self.obtain(
+            artifact,
+            destination(path.to_owned()),
+            algorithms,
+            glance.err().unwrap_or_default(),
+        )
+        .await
+    }
+}
