@@ -61,6 +61,9 @@ impl Kubesum {
     ) -> cause::Result<Report> {
         let owned = folder.to_owned();
         blocking(move || store::create_folder(&owned)).await?;
+        // Two runs for different releases would leave a mix. Where no turn can be taken, as in a
+        // folder that is read-only, nothing can be written either.
+        let _turn = self.checker.claim(&folder.join("kubesum"), "turn").await;
         let (worker, mut seen) = (self.worker(Mode::Apply, folder), Observations::new());
         worker.carry_out(&mut plan, &mut seen).await;
 
