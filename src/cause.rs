@@ -92,6 +92,11 @@ pub enum Cause {
     DamagedChangelog { origin: Origin, release: Version, fault: String },
     #[error("{file} has two digests: {first} and {second}")]
     TwoDigests { file: String, first: String, second: String },
+    #[error(
+        "{origin}: {file} has the digest of empty input, and no release file is empty; such a \
+         digest comes from a script that hashed a download that failed"
+    )]
+    EmptyDigest { origin: Origin, file: String },
     #[error("{0} has only SHA-1 and MD5 digests, which are too weak to verify with")]
     WeakDigests(Version),
     #[error("{0} has no download tables")]

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::hash::Digest;
+use crate::cause::Cause;
+use crate::hash::{Digest, Hasher};
 use crate::location::Address;
 use crate::origin::Origin;
 use crate::release::{ArtifactName, Kind, Platform, Version};
@@ -51,6 +52,14 @@ impl Artifact {
                 let (kind, platform) = (name.kind(), name.platform());
                 Ok(Self { release: release.clone(), name, kind, platform, url, digest, origin })
             }
+        }
+    }
+
+    /// Such a digest would pass a file of no bytes, which needs no download.
+    pub(super) fn refuse_if_empty(&self) -> Result<(), Cause> {
+        match self.digest == Hasher::digest(self.digest.algorithm(), &[]) {
+            true => Err(Cause::EmptyDigest { origin: self.origin.clone(), file: self.to_string() }),
+            false => Ok(()),
         }
     }
 

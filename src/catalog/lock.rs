@@ -102,6 +102,7 @@ impl Lock {
         for pin in file.artifact {
             let origin = origin(pin.span().start);
             let new = pin.get_ref().artifact(&origin).map_err(|fault| damaged(&origin, &fault))?;
+            new.refuse_if_empty()?;
             if let Some(old) = lock.get(&new).filter(|old| old.digest != new.digest) {
                 return Err(damaged(
                     &origin,

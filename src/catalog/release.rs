@@ -50,8 +50,9 @@ impl Release {
     /// The release, if it can be trusted.
     pub(super) fn usable(self) -> Result<Self> {
         let version = &self.version;
-        match &self.damage {
-            Some(damage) => Err(damage.clone()),
+        let empty = || self.artifacts().find_map(|artifact| artifact.refuse_if_empty().err());
+        match self.damage.clone().or_else(empty) {
+            Some(damage) => Err(damage),
             None if !self.artifacts.is_empty() => Ok(self),
             None if self.has_weak_rows => Err(Cause::WeakDigests(version.clone())),
             None => Err(Cause::NeverPublished(version.clone())),

@@ -96,6 +96,9 @@ pub fn for_cause(cause: &Cause) -> Option<String> {
         }
         Cause::NeverPublished(_) => "some releases were never published; name another",
         Cause::DamagedLock { .. } => "mend it, or restore it from version control",
+        Cause::EmptyDigest { .. } => {
+            "delete that entry from a lock file and run `kubesum lock --update`, or use a fresh changelog"
+        }
         Cause::NewerLock { .. } => "upgrade kubesum",
         Cause::MalformedSums { .. } => "a line reads `DIGEST  NAME` or `SHA512 (NAME) = DIGEST`",
 
