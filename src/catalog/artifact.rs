@@ -9,6 +9,8 @@ use crate::origin::Origin;
 use crate::release::{ArtifactName, Kind, Platform, Version};
 use crate::text::quote;
 
+const UPSTREAM_TARBALLS: &str = "https://dl.k8s.io";
+
 /// A published file.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -27,6 +29,8 @@ pub struct Artifact {
     pub digest: Digest,
     /// Where that digest was read.
     pub origin: Origin,
+    /// What the source itself links to, which by default is not followed.
+    pub(crate) link: Address,
 }
 
 impl Artifact {
@@ -50,7 +54,8 @@ impl Artifact {
             }
             _ => {
                 let (kind, platform) = (name.kind(), name.platform());
-                Ok(Self { release: release.clone(), name, kind, platform, url, digest, origin })
+                let (release, link) = (release.clone(), url.clone());
+                Ok(Self { release, name, kind, platform, url, digest, origin, link })
             }
         }
     }
@@ -61,6 +66,12 @@ impl Artifact {
             true => Err(Cause::EmptyDigest { origin: self.origin.clone(), file: self.to_string() }),
             false => Ok(()),
         }
+    }
+
+    /// Where Kubernetes publishes it.
+    pub(crate) fn upstream_url(&self) -> Address {
+        let host: Address = UPSTREAM_TARBALLS.parse().expect("a valid URL");
+        host.join(&self.short_path())
     }
 
     /// The platform of the binaries in it, if it has any.

@@ -4,7 +4,6 @@ use indexmap::IndexMap;
 
 use super::{Artifact, Image};
 use crate::cause::{Cause, Result};
-use crate::location::Address;
 use crate::release::{ArtifactName, Version};
 
 #[derive(Clone, Debug)]
@@ -86,10 +85,10 @@ impl Release {
         self.image_damage.get_or_insert_with(damage);
     }
 
-    /// Points every link at `base`.
-    pub(super) fn relink(&mut self, base: &Address) {
+    /// Points every link at dl.k8s.io.
+    pub(super) fn relink(&mut self) {
         for artifact in self.artifacts.values_mut() {
-            artifact.url = base.join(&artifact.short_path());
+            artifact.url = artifact.upstream_url();
         }
     }
 

@@ -115,7 +115,7 @@ fn subject(path: Option<&Path>, expected: &Expected) -> Entry {
     let (at, digest) =
         (path.map(Entry::at).unwrap_or_default(), expected.digests().first().copied());
     match &expected.content {
-        Content::Download(artifact) | Content::Pin(artifact) => {
+        Content::Download(artifact) | Content::Pin(artifact) | Content::PinAndUrl(artifact) => {
             Entry { path: at.path, ..artifact.into() }
         }
         Content::Member { tarball, .. } | Content::Members(tarball) => {

@@ -37,8 +37,10 @@ pub enum Content {
         digest: Digest,
         origin: Origin,
     },
-    /// This pin, in the source of digests.
+    /// This pin's digest, in the source of digests.
     Pin(Artifact),
+    /// This pin's URL too.
+    PinAndUrl(Artifact),
     /// `None` if the digest of the published file is not known.
     Sidecar(Algorithm, Option<Digest>),
     SumsList(SumsList),
@@ -129,7 +131,9 @@ impl Expected {
     /// The digests that are known before the file is read. The first is the one to show.
     pub fn digests(&self) -> Vec<Digest> {
         match &self.content {
-            Content::Download(artifact) | Content::Pin(artifact) => vec![artifact.digest],
+            Content::Download(artifact) | Content::Pin(artifact) | Content::PinAndUrl(artifact) => {
+                vec![artifact.digest]
+            }
             Content::Member { digests, .. } => digests.iter().rev().copied().collect(),
             Content::Listed { digest, .. } => vec![*digest],
             _ => Vec::new(),

@@ -83,11 +83,22 @@ fn compare(expected: &Expected, seen: &Seen) -> Verdict {
             mismatch(reason, format!("it differs from the binary in {tarball}"))
         }
 
-        (Content::Pin(pin), Seen::Published(published)) if pin.digest != published.digest => {
+        (Content::Pin(pin) | Content::PinAndUrl(pin), Seen::Published(published))
+            if pin.digest != published.digest =>
+        {
             let note = format!("the pin differs from the digest in {}", published.origin);
             mismatch(Reason::PinDiffers, note)
         }
-        (Content::Pin(_), Seen::Published(_)) => Verdict::Verified,
+        (Content::PinAndUrl(pin), Seen::Published(published))
+            if ![&published.link, &published.upstream_url()]
+                .iter()
+                .any(|url| url.to_string() == pin.url.to_string()) =>
+        {
+            let note =
+                format!("the pin's URL is {}, and the published one {}", pin.url, published.url);
+            mismatch(Reason::PinDiffers, note)
+        }
+        (Content::Pin(_) | Content::PinAndUrl(_), Seen::Published(_)) => Verdict::Verified,
         (Content::Lock(published), Seen::Lock(lock)) => {
             let differs =
                 |artifact| lock.get(artifact).is_some_and(|pin| pin.digest != artifact.digest);

@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::Kubesum;
-use super::lock_file::{LockFile, compare, read_if_present};
+use super::lock_file::{LockFile, compare, judge_pin, read_if_present};
 use crate::catalog::lock::{Lock, Request};
 use crate::catalog::{Artifact, Catalog, Digests, Filter, Sources};
 use crate::cause::{self, Cause};
 use crate::concurrent::blocking;
 use crate::error::{Error, Result, conclude};
+use crate::judge::{self, Content, Expected, Objection, Place, Seen};
 use crate::release::{Selector, Series, Version};
-use crate::report::{Action, Entry, Report};
+use crate::report::{Action, Entry, Reason, Report};
 use crate::store;
 use crate::text::count;
 
@@ -92,14 +93,10 @@ impl Kubesum {
         sources.prepare(mentioned(&lock)).await;
         let catalog = sources.catalog();
         let mut entries: Vec<_> = lock.artifacts().map(|pin| compare(pin, catalog)).collect();
-        if !entries.iter().any(Entry::is_failure) {
-            entries.extend(
-                unpinned(&lock, catalog)?
-                    .into_iter()
-                    .map(|artifact| pin(&mut lock, artifact, catalog)),
-            );
-        }
+        let (unpinned, outage) = unpinned(&lock, catalog);
+        entries.extend(unpinned.into_iter().map(|artifact| pin(&mut lock, artifact, catalog)));
         let mut report = conclude(Report::of(entries), "pin")?;
+        outage?;
         notes.dedup();
         report.notes = if notes.is_empty() { vec!["nothing moved".to_owned()] } else { notes };
         finish(file, &lock, report).await
@@ -109,11 +106,21 @@ impl Kubesum {
     pub async fn check_lock(&self, path: &Path, outdated: Outdated) -> Result<Report> {
         let (mut sources, lock) = (self.fresh_sources(), read(path).await?);
         sources.prepare(mentioned(&lock)).await;
-        let entries = lock.artifacts().map(|pin| compare(pin, sources.catalog())).collect();
-        let mut report = conclude(Report::of(entries), "pin")?;
-        for artifact in unpinned(&lock, sources.catalog())? {
-            self.warn(format!("{artifact} is requested, but has no pin"));
-        }
+        let catalog = sources.catalog();
+        let pins =
+            lock.artifacts().map(|pin| judge_pin(pin, Content::PinAndUrl(pin.clone()), catalog));
+        let lacking = |artifact| {
+            let due = Objection::new(
+                Reason::Unpinned,
+                format!("{artifact} is requested, but has no pin"),
+            );
+            let expected = Expected::new(Content::Download(artifact), Place::Flat).due(due);
+            judge::entry(None, &expected, &Seen::Absent.into(), catalog)
+        };
+        let (unpinned, outage) = unpinned(&lock, catalog);
+        let mut report =
+            conclude(Report::of(pins.chain(unpinned.into_iter().map(lacking)).collect()), "pin")?;
+        outage?;
 
         let newest_pins: BTreeMap<Series, Version> =
             lock.releases().into_iter().map(|version| (version.series(), version)).collect();
@@ -187,16 +194,19 @@ fn pin(lock: &mut Lock, published: Artifact, catalog: &Catalog) -> Entry {
     entry
 }
 
-/// What the lock's requests choose, and it has no pin for.
-fn unpinned(lock: &Lock, catalog: &Catalog) -> cause::Result<Vec<Artifact>> {
-    let mut lacking = Lock::default();
+/// What the lock's requests choose and it has no pin for, and whether that is known for them all.
+fn unpinned(lock: &Lock, catalog: &Catalog) -> (Vec<Artifact>, cause::Result<()>) {
+    let (mut lacking, mut outage) = (Lock::default(), Ok(()));
     for request in &lock.requests {
-        let release = catalog.release(&request.resolved)?;
-        let chosen =
-            release.iter().flat_map(|release| release.artifacts()).filter(|a| request.covers(a));
+        let release = catalog.release(&request.resolved).map_err(|cause| outage = Err(cause));
+        let chosen = release
+            .iter()
+            .flatten()
+            .flat_map(|release| release.artifacts())
+            .filter(|a| request.covers(a));
         chosen
             .filter(|a| lock.get(a).is_none())
             .for_each(|artifact| lacking.insert(artifact.clone()));
     }
-    Ok(lacking.artifacts().cloned().collect())
+    (lacking.artifacts().cloned().collect(), outage)
 }

@@ -42,14 +42,18 @@ pub(super) async fn read_if_present(path: &Path) -> Result<Option<Lock>> {
     blocking(move || path.exists().then(|| Lock::read(&path)).transpose()).await
 }
 
-/// The verdict on a pin.
+/// The verdict on a pin's digest.
 pub(super) fn compare(pin: &Artifact, catalog: &Catalog) -> Entry {
+    judge_pin(pin, Content::Pin(pin.clone()), catalog)
+}
+
+pub(super) fn judge_pin(pin: &Artifact, content: Content, catalog: &Catalog) -> Entry {
     let seen = match catalog.artifact(&pin.release, &pin.name) {
         Ok(published) => published.map_or(Seen::Absent, Seen::Published),
         Err(cause) => Seen::Unreadable(cause),
     };
     let note = format!("it is pinned, but {} has no digest for it", catalog.name);
-    let expected = Expected::new(Content::Pin(pin.clone()), Place::Flat)
-        .due(Objection::new(Reason::PinUnpublished, note));
+    let expected =
+        Expected::new(content, Place::Flat).due(Objection::new(Reason::PinUnpublished, note));
     judge::entry(None, &expected, &seen.into(), catalog)
 }

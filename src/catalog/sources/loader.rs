@@ -10,7 +10,7 @@ use super::remote::{self, Answer, Need};
 use super::{DigestSource, Digests};
 use crate::catalog::built_in::BuiltIn;
 use crate::catalog::lock::Lock;
-use crate::catalog::{Cache, Listing, changelog};
+use crate::catalog::{Cache, Listing, Release, changelog};
 use crate::cause::{Cause, IoContext, Result};
 use crate::concurrent::blocking;
 use crate::hash::{Algorithm, Hasher};
@@ -22,7 +22,6 @@ use crate::{store, text};
 
 const UPSTREAM_CHANGELOGS: &str =
     "https://raw.githubusercontent.com/kubernetes/kubernetes/master/CHANGELOG/";
-const UPSTREAM_TARBALLS: &str = "https://dl.k8s.io";
 /// A server that answers for every name must not keep us probing.
 const MAX_PROBES: usize = 50;
 
@@ -207,8 +206,7 @@ impl Loader {
             .releases
             .retain(|version, _| series.is_none_or(|series| version.series() == series));
         if self.is_upstream {
-            let base: Address = UPSTREAM_TARBALLS.parse().expect("a valid URL");
-            listing.releases.values_mut().for_each(|release| release.relink(&base));
+            listing.releases.values_mut().for_each(Release::relink);
         }
         for (_, text) in listing.warnings.iter().filter(|(release, _)| release.is_none()) {
             self.client.progress.say(Level::Warning, text);
