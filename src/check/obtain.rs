@@ -173,7 +173,7 @@ impl Job<'_> {
             }
             drop(turn);
             checked = found;
-            if let Some(verified) = self.check_existing(target, found).await {
+            if let Some(verified) = self.check_existing(target, found).await? {
                 return Ok(Outcome::AlreadyThere(verified));
             }
         }
@@ -194,12 +194,22 @@ impl Job<'_> {
         }
     }
 
-    async fn check_existing(&mut self, target: &Path, found: Option<Stamp>) -> Option<Verified> {
-        let task = self.task();
-        task.set_size(found?.0);
-        let inspected = self.checker.inspect(target, &self.wanted.algorithms, &task).await.ok()?;
-        let compared = inspected.compare(&self.wanted.expected).await;
-        compared.map_err(|mismatch| self.displaced = Some(mismatch)).ok()
+    async fn check_existing(
+        &mut self,
+        target: &Path,
+        found: Option<Stamp>,
+    ) -> Result<Option<Verified>> {
+        let (Some((size, _)), task) = (found, self.task()) else { return Ok(None) };
+        task.set_size(size);
+        match self.checker.inspect(target, &self.wanted.algorithms, &task).await {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            // A file that cannot be read may be right, or evidence. Either way it stays.
+            inspected => {
+                let compared =
+                    inspected.cannot("read", target)?.compare(&self.wanted.expected).await;
+                Ok(compared.map_err(|sample| self.displaced = Some(sample)).ok())
+            }
+        }
     }
 
     async fn download(&mut self, partial: Partial) -> Result<Outcome> {

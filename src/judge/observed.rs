@@ -36,7 +36,7 @@ pub enum Seen {
     Bytes(Vec<u8>),
     Lock(Arc<Lock>),
     /// What the source of digests says of a pinned file.
-    Published(Artifact),
+    Published(Box<Artifact>),
 }
 
 #[derive(Clone)]

@@ -49,7 +49,7 @@ pub(super) fn compare(pin: &Artifact, catalog: &Catalog) -> Entry {
 
 pub(super) fn judge_pin(pin: &Artifact, content: Content, catalog: &Catalog) -> Entry {
     let seen = match catalog.artifact(&pin.release, &pin.name) {
-        Ok(published) => published.map_or(Seen::Absent, Seen::Published),
+        Ok(published) => published.map(Box::new).map_or(Seen::Absent, Seen::Published),
         Err(cause) => Seen::Unreadable(cause),
     };
     let note = format!("it is pinned, but {} has no digest for it", catalog.name);

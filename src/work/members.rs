@@ -103,10 +103,18 @@ impl Worker<'_> {
                     held: held.into_iter().collect(),
                 }
             });
+        let unreadable =
+            unpacking.paths.values().flatten().find_map(|path| match &seen.get(path)?.seen {
+                Seen::Unreadable(cause) if is_choice && self.mode == Mode::Apply => {
+                    Some(cause.clone())
+                }
+                _ => None,
+            });
         let cause = obstacle
             .clone()
             .or(lacking.map(|tarball| Cause::NoVerifiedTarball(tarball.name.to_string())))
-            .or(not_held);
+            .or(not_held)
+            .or(unreadable);
         let observed = |path: &PathBuf| seen.get(path).cloned().unwrap_or(Seen::Absent.into());
 
         let mut files = Vec::new();
@@ -197,7 +205,8 @@ fn conclude(
     let (first, _) = &mut paths[0];
     let digests = match (member, &first.seen) {
         (Unpacked::Same, Seen::Hashed(sample)) => Ok(sample.fingerprint.digests.clone()),
-        (Unpacked::Same, Seen::Unreadable(cause)) => Err(cause.clone()),
+        // A file that could not be read may be right, or evidence. Either way it stays.
+        (Unpacked::Same | Unpacked::Staged(..), Seen::Unreadable(cause)) => Err(cause.clone()),
         (Unpacked::Same, _) => Err(Cause::Unread),
         (Unpacked::Hashed(fingerprint), _) => {
             first.change = (mode == Mode::Foresee).then_some(Change::Foreseen);
