@@ -30,7 +30,7 @@ pub struct Cli {
     /// Print only errors and warnings, besides what a command is asked to list
     #[arg(short, long, global = true, help_heading = "Output", display_order = 900)]
     quiet: bool,
-    /// Print every request too
+    /// Print every request too, and the files that a mirror keeps
     #[arg(
         short,
         long,

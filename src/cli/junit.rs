@@ -36,10 +36,15 @@ fn file_case(entry: &Entry) -> TestCase {
         Some(Status::Error) => TestCaseStatus::non_success(NonSuccessKind::Error),
         Some(_) => TestCaseStatus::non_success(NonSuccessKind::Failure),
     };
-    status
-        .set_message(verdict(entry))
-        .set_type(verdict(entry))
-        .set_description(details(entry).join("\n"));
+    status.set_message(verdict(entry)).set_type(verdict(entry)).set_description(
+        entry
+            .warnings()
+            .iter()
+            .map(|warning| printable(warning).into_owned())
+            .chain(details(entry))
+            .collect::<Vec<_>>()
+            .join("\n"),
+    );
     let mut case = TestCase::new(printable(&subject(entry)).into_owned(), status);
     case.set_classname(
         entry.release.as_ref().map_or("kubesum".to_owned(), |release| format!("kubesum {release}")),

@@ -20,11 +20,12 @@ use std::time::Duration;
 
 use kubesum::{ErrorKind, Level};
 
-use args::{Format, Invocation};
+use args::{Command, Format, Invocation};
 use outcome::{Failure, Output};
 use printable::printable;
 use signals::{INTERRUPTED, Interruption};
 use terminal::Terminal;
+use text::Listing;
 
 fn main() -> ExitCode {
     let invocation = match args::parse() {
@@ -32,6 +33,11 @@ fn main() -> ExitCode {
         Err(usage) => return usage_error(&usage),
     };
     let (format, level) = (invocation.command.format(), invocation.level());
+    let listing = match (level, &invocation.command) {
+        (Level::Warning, _) => Listing::Failures,
+        (Level::Info, Command::Mirror(_)) => Listing::Changes,
+        _ => Listing::All,
+    };
     let terminal = Arc::new(Terminal::new(level));
     let result = execute(&invocation, &terminal);
     terminal.stop_progress(result.as_ref().err().copied());
@@ -40,8 +46,8 @@ fn main() -> ExitCode {
     let result = result.unwrap_or_else(|_| {
         Err(Failure::unavailable("interrupted").with_hint("run it again to resume"))
     });
-    let printed = terminal::print(|out| render(out, &result, format, level));
-    text::explain(&result, format, &terminal);
+    let printed = terminal::print(|out| render(out, &result, format, listing));
+    text::conclude(&result, format, &terminal);
     if let Err(error) = &printed {
         terminal.error(&error.message);
     }
@@ -81,12 +87,12 @@ fn render(
     out: &mut dyn Write,
     result: &outcome::Result<Output>,
     format: Format,
-    level: Level,
+    listing: Listing,
 ) -> io::Result<()> {
     match format {
         Format::Json => json::render(out, result),
         Format::Junit => junit::render(out, result),
-        Format::Text | Format::Sums => text::render(out, result, level),
+        Format::Text | Format::Sums => text::render(out, result, listing),
     }
 }
 
@@ -111,7 +117,7 @@ fn usage_error(usage: &clap::Error) -> ExitCode {
         message.lines().map(str::trim).take_while(|line| !line.is_empty()).collect();
     let failure = Err(Failure::usage(paragraph.join(" ").trim_start_matches("error: ")));
     let _ =
-        terminal::print(|out| render(out, &failure, args::format_despite_errors(), Level::Info));
+        terminal::print(|out| render(out, &failure, args::format_despite_errors(), Listing::All));
     let terminal = Terminal::new(Level::Info);
     message.lines().for_each(|line| terminal.line(&printable(line)));
     ExitCode::from(exit_code(ErrorKind::Request))

@@ -39,7 +39,7 @@ pub async fn run(invocation: &Invocation, terminal: Arc<Terminal>) -> Result<Out
             if let Some(flag) =
                 ["changelog", "lock", "from", "refresh"].iter().find(|flag| is_typed(flag, matches))
             {
-                return Err(Failure::usage(&format!(
+                return Err(Failure::usage(format!(
                     "--{flag} has no effect with --sums: the list is the source"
                 )));
             }

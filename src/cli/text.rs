@@ -1,15 +1,29 @@
-//! Results for people: a line for each on standard output, and causes on standard error.
+//! Results for people: each with its causes on standard output, and then hints and totals on
+//! standard error. Nothing is told on both, so the two read well when a log merges them.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use kubesum::{Action, Artifact, Entry, Level, Report, Status};
+use indexmap::IndexMap;
+use kubesum::{Action, Artifact, Entry, Level, Report, Reporter, Status};
 
 use crate::args::Format;
 use crate::outcome::{Output, Result, report_of};
 use crate::printable::printable;
 use crate::terminal::{BAD, GOOD, Terminal};
 
-pub fn render(out: &mut dyn Write, result: &Result<Output>, level: Level) -> io::Result<()> {
+/// As wide as a verdict and the space after it.
+const INDENT: &str = "           ";
+
+/// Which entries get a line.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Listing {
+    All,
+    Changes,
+    Failures,
+}
+
+pub fn render(out: &mut dyn Write, result: &Result<Output>, listing: Listing) -> io::Result<()> {
     match result {
         Ok(Output::Releases(versions)) => {
             versions.iter().try_for_each(|version| writeln!(out, "{version}"))
@@ -21,7 +35,7 @@ pub fn render(out: &mut dyn Write, result: &Result<Output>, level: Level) -> io:
         Ok(Output::Folder(folder)) => writeln!(out, "{}", printable(&folder.to_string_lossy())),
         Ok(Output::Text(text)) => out.write_all(text.as_bytes()),
         Ok(Output::Report(_)) | Err(_) => {
-            report_of(result).map_or(Ok(()), |report| lines(out, report, level))
+            report_of(result).map_or(Ok(()), |report| lines(out, report, listing))
         }
     }
 }
@@ -40,28 +54,62 @@ fn table(out: &mut dyn Write, artifacts: &[Artifact]) -> io::Result<()> {
     })
 }
 
-fn lines(out: &mut dyn Write, report: &Report, level: Level) -> io::Result<()> {
-    let is_quiet = level > Level::Info;
-    for entry in report.entries.iter().filter(|entry| entry.is_failure() || !is_quiet) {
-        let style = if entry.is_failure() { BAD } else { GOOD };
-        write!(out, "{style}{:10}{style:#} {}", verdict(entry), printable(&subject(entry)))?;
-        // Without a path, the subject is the published name, which tells all of that.
-        let release = entry.release.iter().map(ToString::to_string);
-        let about = release
-            .chain(entry.platform.iter().map(ToString::to_string))
-            .filter(|_| entry.path.is_some());
-        let action = entry.action.filter(|_| entry.status.is_some());
-        let facts: Vec<_> = about.chain(action.map(|action| action.name().to_owned())).collect();
-        if facts.is_empty() {
-            writeln!(out)?
-        } else {
-            writeln!(out, " ({})", facts.join(", "))?
-        }
-        for note in entry.notes.iter().filter(|_| !entry.is_failure()) {
-            writeln!(out, "{:10} {}", "", printable(note))?;
-        }
+fn lines(out: &mut dyn Write, report: &Report, listing: Listing) -> io::Result<()> {
+    let is_listed = |entry: &&Entry| match listing {
+        Listing::All => !entry.is_failure(),
+        Listing::Changes => !entry.is_failure() && entry.action != Some(Action::Kept),
+        Listing::Failures => false,
+    };
+    for entry in report.entries.iter().filter(is_listed) {
+        writeln!(out, "{}", headline(entry))?;
+        entry.notes.iter().try_for_each(|note| writeln!(out, "{INDENT}{}", printable(note)))?;
     }
-    notes(report).filter(|_| !is_quiet).try_for_each(|note| writeln!(out, "{}", printable(&note)))
+    notes(report)
+        .filter(|_| listing != Listing::Failures)
+        .try_for_each(|note| writeln!(out, "{}", printable(&note)))?;
+    failures(report).iter().try_for_each(|line| writeln!(out, "{line}"))
+}
+
+fn headline(entry: &Entry) -> String {
+    let style = if entry.is_failure() { BAD } else { GOOD };
+    // Without a path, the subject is the published name, which tells all of that.
+    let release = entry.release.iter().map(ToString::to_string);
+    let about = release
+        .chain(entry.platform.iter().map(ToString::to_string))
+        .filter(|_| entry.path.is_some());
+    let action = entry.action.filter(|_| entry.status.is_some());
+    let facts: Vec<_> = about.chain(action.map(|action| action.name().to_owned())).collect();
+    let facts = if facts.is_empty() { String::new() } else { format!(" ({})", facts.join(", ")) };
+    format!("{style}{:10}{style:#} {}{facts}", verdict(entry), printable(&subject(entry)))
+}
+
+/// Each failure with its details. Files that failed for one cause stand together above it.
+fn failures(report: &Report) -> Vec<String> {
+    let mut groups = IndexMap::<_, Vec<_>>::new();
+    for entry in report.entries.iter().filter(|entry| entry.is_failure()) {
+        let own_names = [
+            entry.path.as_ref().map(|path| (path.display().to_string(), "FILE")),
+            entry
+                .release
+                .as_ref()
+                .map(|release| (format!("{release}/{}", entry.name), "VERSION/NAME")),
+        ];
+        let general = |line: String| {
+            own_names.iter().flatten().fold(line, |line, (own, any)| line.replace(own, any))
+        };
+        let cause: Vec<_> = details(entry).into_iter().map(general).collect();
+        groups.entry((verdict(entry), cause)).or_default().push(entry);
+    }
+    let mut lines = Vec::new();
+    for ((_, cause), entries) in groups {
+        lines.extend(entries.iter().map(|entry| headline(entry)));
+        let (lead, cause) = match entries[..] {
+            [only] => (String::new(), details(only)),
+            _ => (format!("each of these {}: ", entries.len()), cause),
+        };
+        lines.extend(cause.iter().map(|line| format!("{INDENT}{lead}{line}")));
+    }
+    lines
 }
 
 pub fn notes(report: &Report) -> impl Iterator<Item = String> {
@@ -96,22 +144,42 @@ pub fn details(entry: &Entry) -> Vec<String> {
     lines.iter().map(|line| printable(line).into_owned()).collect()
 }
 
-/// Says on standard error why a run failed, with each hint once.
-pub fn explain(result: &Result<Output>, format: Format, terminal: &Terminal) {
-    let Err(error) = result else { return };
-    for entry in
-        error.report().iter().flat_map(|report| &report.entries).filter(|entry| entry.is_failure())
-    {
-        let details = details(entry);
-        if !details.is_empty() || format != Format::Text {
-            terminal.line(&format!(
-                "{BAD}{}:{BAD:#} {}",
-                verdict(entry),
-                printable(&subject(entry))
-            ));
+/// Ends a run on standard error: with why it failed and what to do, or with its totals.
+pub fn conclude(result: &Result<Output>, format: Format, terminal: &Terminal) {
+    match (result, report_of(result)) {
+        (Ok(_), Some(report)) if !report.entries.is_empty() => {
+            terminal.message(Level::Info, &totals(report))
         }
-        details.iter().for_each(|line| terminal.line(&format!("  {line}")));
+        (Ok(_), _) => {}
+        (Err(failure), Some(report)) => {
+            // Standard output has told of them already, unless it is a document for a program.
+            failures(report)
+                .iter()
+                .filter(|_| format != Format::Text)
+                .for_each(|line| terminal.line(line));
+            failure.hints.iter().for_each(|hint| terminal.hint(hint));
+            terminal.error(&failure.message);
+        }
+        (Err(failure), None) => {
+            terminal.error(&failure.message);
+            failure.hints.iter().for_each(|hint| terminal.hint(hint));
+        }
     }
-    terminal.error(&error.message);
-    error.hints.iter().for_each(|hint| terminal.hint(hint));
+}
+
+fn totals(report: &Report) -> String {
+    let verified = report.entries.iter().filter(|entry| entry.status.is_some()).count();
+    let mut actions = BTreeMap::<_, usize>::new();
+    report
+        .entries
+        .iter()
+        .filter_map(|entry| entry.action)
+        .for_each(|action| *actions.entry(action).or_default() += 1);
+    let actions = actions.into_iter().map(|(action, count)| match action.name() {
+        name if name.starts_with("would") => format!("{name} {count}"),
+        name => format!("{count} {name}"),
+    });
+    let parts: Vec<_> =
+        (verified > 0).then(|| format!("{verified} verified")).into_iter().chain(actions).collect();
+    format!("total: {}", parts.join(", "))
 }

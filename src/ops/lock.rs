@@ -131,9 +131,11 @@ impl Kubesum {
                 .extend(newer.map(|newest| format!("{pinned} is outdated: {newest} is out")));
         }
         if outdated == Outdated::Deny && !report.notes.is_empty() {
-            return Err(Error::with_report(Cause::Outdated(report.notes.clone()), report));
+            return Err(Error::with_report(
+                Cause::Outdated(std::mem::take(&mut report.notes)),
+                report,
+            ));
         }
-        report.notes.iter().for_each(|note| self.warn(note));
         Ok(report)
     }
 

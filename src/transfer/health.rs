@@ -9,6 +9,8 @@ const GIVE_UPS: u32 = 3;
 pub(super) struct Health {
     deliveries: AtomicU64,
     give_ups: AtomicU32,
+    /// The highest try that the user was told of since the last delivery.
+    announced: AtomicU32,
 }
 
 impl Health {
@@ -23,6 +25,11 @@ impl Health {
         self.deliveries.load(Relaxed)
     }
 
+    /// When many transfers wait for one server, only the first to reach each try tells of it.
+    pub(super) fn is_news(&self, try_number: u32) -> bool {
+        self.announced.fetch_max(try_number, Relaxed) < try_number
+    }
+
     pub(super) fn gave_up(&self) {
         self.give_ups.fetch_add(1, Relaxed);
     }
@@ -34,5 +41,6 @@ impl Health {
     /// A new operation owes nothing to the failures of the last.
     pub(super) fn forgive(&self) {
         self.give_ups.store(0, Relaxed);
+        self.announced.store(0, Relaxed);
     }
 }

@@ -60,9 +60,8 @@ impl Retry {
         }
         self.waits = self.waits.saturating_add(1);
         let seconds = (wait.as_secs_f32() * 10.0).ceil() / 10.0;
-        client
-            .progress
-            .say(Level::Info, format!("{name}: {fault}; trying again in {seconds:.1} s"));
+        let level = if self.health.is_news(self.used + 1) { Level::Info } else { Level::Detail };
+        client.progress.say(level, format!("{name}: {fault}; trying again in {seconds:.1} s"));
         tokio::time::sleep(wait).await;
         Ok(())
     }

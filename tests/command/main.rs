@@ -14,6 +14,8 @@ mod networks;
 mod recovery;
 mod reports;
 mod rules;
+#[cfg(unix)]
+mod snapshots;
 mod sums;
 mod support;
 mod upstream;
