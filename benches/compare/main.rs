@@ -1,6 +1,7 @@
 //! kubesum beside the best alternatives, as whole commands. See docs/performance.md.
 //!
 //! `cargo bench --bench compare [-- WORD...]` runs the rows whose names hold one of the words.
+//! With `BASELINE` set to another build of kubesum, that takes the place of the peers.
 //! Contenders take turns, and a run counts only if its result is then found to be right.
 
 mod data;
@@ -73,7 +74,10 @@ fn main() {
     println!(
         "| Work | kubesum | Peak memory | Against | Ratio | Target |\n|---|--:|--:|---|--:|--:|"
     );
-    for row in rows::all() {
+    for mut row in rows::all() {
+        if let Ok(baseline) = std::env::var("BASELINE") {
+            row.peers = vec![("the baseline", format!("K={baseline}; {}", row.ours))];
+        }
         if words.is_empty() || words.iter().any(|word| row.name.contains(word)) {
             compare(&shell, &row, rounds, &limited);
         }

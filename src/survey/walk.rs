@@ -269,3 +269,12 @@ fn spelled_out(path: &Path) -> PathBuf {
     let mut both = [typed, path.canonicalize().ok()].into_iter().flatten();
     both.clone().find(is_telling).or_else(|| both.next()).unwrap_or_else(|| path.to_owned())
 }
+
+#[cfg(test)]
+impl Survey {
+    pub fn of_one(folder: Folder) -> Self {
+        let wanted = BTreeSet::from([folder.path.clone()]);
+        let folders = BTreeMap::from([(folder.path.clone(), folder)]);
+        Self { folders, needed: wanted.clone(), wanted, ..Self::default() }
+    }
+}

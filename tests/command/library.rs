@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use kubesum::{
     CacheFolder, DigestSource, ErrorKind, Filter, Kubesum, Location, MirrorOptions, Options,
-    Reporter, Status, Task,
+    Reason, Reporter, Status, Task,
 };
 
 use crate::support::*;
@@ -67,4 +67,47 @@ async fn every_operation_can_be_spawned() {
         Ok::<_, kubesum::Error>(reports.map(|report| report.entries.len()))
     });
     assert_eq!(entries.await.unwrap().unwrap(), [1, 2, 7, 7, 7, 29, 29, 29]);
+}
+
+#[tokio::test]
+async fn a_caller_reads_a_lock_and_downloads_one_artifact() {
+    let world = World::with(&["v1.80.0"]);
+    world.run_on_site("lock 1.80 --kind node --platform linux/amd64").exits(0);
+    let (lock, right) = (
+        kubesum::Lock::read(&world.path("kubesum.lock")).unwrap(),
+        world.published("v1.80.0", NODE),
+    );
+    let artifact = lock.artifacts().next().unwrap();
+    for text in [sha512(&right), format!("SHA512:{}\n", sha512(&right).to_uppercase())] {
+        assert_eq!(text.parse::<kubesum::Digest>().unwrap(), artifact.digest);
+    }
+    assert!(
+        "md5:00".parse::<kubesum::Digest>().is_err() && "abcd".parse::<kubesum::Digest>().is_err()
+    );
+
+    let kubesum = kubesum(&world, Arc::<Recorder>::default());
+    kubesum.download(artifact, &world.path("new/node.tgz")).await.unwrap();
+    assert!(world.files("new") == ["node.tgz"] && world.read("new/node.tgz") == right);
+
+    world.server.behave(|_, _| Reply::status(404));
+    let error = kubesum.download(artifact, &world.path("other.tgz")).await.unwrap_err();
+    let Some(Reason::Unchecked(cause)) = error.report().unwrap().entries[0].reason() else {
+        panic!("{error:?}")
+    };
+    assert!(matches!(cause, kubesum::Cause::Download { source, .. } if source.is_not_found()));
+    assert_eq!(
+        std::error::Error::source(cause).unwrap().to_string(),
+        "the server answered 404 Not Found"
+    );
+}
+
+#[test]
+fn the_library_names_no_flags() {
+    let flag = regex::Regex::new(r#"(?m)^[^/\n]*"[^"\n]*\B--[a-z]{3}"#).unwrap();
+    for file in walkdir::WalkDir::new(in_repository("src")).into_iter().map(Result::unwrap) {
+        if file.file_type().is_file() && !file.path().starts_with(in_repository("src/cli")) {
+            let text = std::fs::read_to_string(file.path()).unwrap();
+            assert_eq!(flag.find(&text).map(|found| found.as_str()), None, "{file:?}");
+        }
+    }
 }

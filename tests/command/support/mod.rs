@@ -368,6 +368,7 @@ pub fn in_repository(relative: &str) -> PathBuf {
 
 /// Past the test harness's capture, so that nobody takes a skipped test for a passed one.
 pub fn skipped(why: &str) {
+    assert!(std::env::var_os("KUBESUM_TEST_NO_SKIPS").is_none(), "this would be skipped: {why}");
     std::io::Write::write_all(&mut std::io::stderr(), format!("SKIPPED: {why}\n").as_bytes())
         .unwrap();
 }
