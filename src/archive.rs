@@ -2,17 +2,23 @@
 //!
 //! Only regular files that lie directly in `kubernetes/KIND/bin/` are ever offered, and under
 //! names checked to be safe. No path from the archive reaches the file system.
+//!
+//! The tarball's digest covers only compressed bytes. What confirms the inflated ones is gzip's
+//! CRC at the very end, so nothing that was offered may be used until the whole call succeeds.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::io::{self, BufReader, Read};
-use std::ops::ControlFlow;
 
 use flate2::bufread::MultiGzDecoder;
 
-use crate::buffer::CHUNK;
+use crate::buffer::{CHUNK, fill};
 use crate::cause::{Cause, Result};
 use crate::check::Verified;
 use crate::release::{ArtifactName, Kind};
+
+/// For the headers of one member, long names and PAX records included. They are held in memory.
+const MAX_HEADERS: u64 = 1 << 20;
 
 pub struct Member<'a> {
     pub name: ArtifactName,
@@ -21,35 +27,63 @@ pub struct Member<'a> {
     pub bytes: &'a mut dyn Read,
 }
 
-/// Offers each binary to `visit` until that breaks off. `label` names the tarball in errors.
-pub fn binaries(
-    tarball: &mut Verified,
-    label: &str,
-    max_size: u64,
-    mut visit: impl FnMut(Member<'_>) -> Result<ControlFlow<()>>,
-) -> Result<()> {
-    let broken = |cause: io::Error| unreadable(label, cause);
-    let compressed = BufReader::with_capacity(CHUNK, tarball.reader().map_err(broken)?);
-    let mut archive = tar::Archive::new(MultiGzDecoder::new(compressed));
-    let mut seen = BTreeSet::new();
-    for entry in archive.entries().map_err(broken)? {
-        let entry = entry.map_err(broken)?;
-        let (name, size) = (binary_name(&entry.path_bytes()), entry.size());
-        if size > max_size {
-            return Err(Cause::MemberTooLarge { tarball: label.to_owned(), size, limit: max_size });
+pub struct Archive<'a> {
+    pub tarball: &'a mut Verified,
+    /// What errors call it.
+    pub label: &'a str,
+    pub max_size: u64,
+    /// Asked often, so that a run that is dropped does not inflate on.
+    pub is_stopped: &'a dyn Fn() -> bool,
+}
+
+impl Archive<'_> {
+    /// Offers each binary that `is_wanted` to `visit`. Returns the names of all, wanted or not.
+    pub fn binaries(
+        &mut self,
+        is_wanted: impl Fn(&ArtifactName) -> bool,
+        mut visit: impl FnMut(Member<'_>) -> Result<()>,
+    ) -> Result<BTreeSet<ArtifactName>> {
+        let (label, limit, is_stopped) = (self.label, self.max_size, self.is_stopped);
+        let broken = |error: io::Error| unreadable(label, error);
+        let compressed = BufReader::with_capacity(CHUNK, self.tarball.reader().map_err(broken)?);
+        let allowance = &Cell::new(MAX_HEADERS);
+        let mut archive = tar::Archive::new(Rationed {
+            inflated: MultiGzDecoder::new(compressed),
+            allowance,
+            is_stopped,
+        });
+        let (mut held, mut wanted, mut scratch) =
+            (BTreeSet::new(), BTreeSet::new(), vec![0; CHUNK]);
+        let mut drain = |rest: &mut dyn Read| {
+            while fill(&mut &mut *rest, &mut scratch).map_err(broken)? > 0 {}
+            Ok::<_, Cause>(())
+        };
+        for entry in archive.entries().map_err(broken)? {
+            let entry = entry.map_err(broken)?;
+            let (name, size, sort) =
+                (binary_name(&entry.path_bytes()), entry.size(), entry.header().entry_type());
+            if size > limit {
+                return Err(Cause::MemberTooLarge { tarball: label.to_owned(), size, limit });
+            }
+            allowance.set(size.saturating_add(MAX_HEADERS));
+            let mut bytes = Whole(entry.take(size));
+            held.extend(name.clone().filter(|_| sort.is_file()));
+            if let Some(name) = name.filter(&is_wanted) {
+                // Some file systems do not tell cases apart.
+                if !wanted.insert(name.as_str().to_ascii_lowercase()) {
+                    return Err(broken(io::Error::other(format!("it holds {name} twice"))));
+                } else if sort.is_hard_link() {
+                    return Err(broken(io::Error::other(format!("its {name} is a hard link"))));
+                } else if sort.is_file() {
+                    visit(Member { name, size, bytes: &mut bytes })?;
+                }
+            }
+            drain(&mut bytes)?;
         }
-        let Some(name) = name else { continue };
-        // Some file systems do not tell cases apart.
-        if !seen.insert(name.as_str().to_ascii_lowercase()) {
-            return Err(unreadable(label, io::Error::other(format!("it holds {name} twice"))));
-        }
-        if entry.header().entry_type().is_file()
-            && visit(Member { name, size, bytes: &mut Whole(entry.take(size)) })?.is_break()
-        {
-            break;
-        }
+        allowance.set(limit);
+        drain(&mut archive.into_inner())?;
+        Ok(held)
     }
-    Ok(())
 }
 
 pub fn unreadable(label: &str, error: io::Error) -> Cause {
@@ -73,5 +107,25 @@ impl<R: Read> Read for Whole<R> {
             }
             length => Ok(length),
         }
+    }
+}
+
+/// Lets the tar reader have only as many bytes as it should need.
+struct Rationed<'a, R> {
+    inflated: R,
+    allowance: &'a Cell<u64>,
+    is_stopped: &'a dyn Fn() -> bool,
+}
+
+impl<R: Read> Read for Rationed<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if (self.is_stopped)() {
+            return Err(io::Error::other("the work was stopped"));
+        }
+        let length = self.inflated.read(buffer)?;
+        let rest = self.allowance.get().checked_sub(length as u64);
+        self.allowance
+            .set(rest.ok_or_else(|| io::Error::other("a header in it is longer than 1 MiB"))?);
+        Ok(length)
     }
 }

@@ -42,6 +42,8 @@ pub enum Cause {
     Connections(usize),
     #[error("{} holds no certificate in PEM form", .0.display())]
     NoCertificate(PathBuf),
+    #[error("{} holds no unencrypted private key for its certificate", .0.display())]
+    NoClientKey(PathBuf),
     #[error("the token has characters that a header cannot carry")]
     UnusableToken,
 
@@ -60,6 +62,12 @@ pub enum Cause {
     Moved(PathBuf),
     #[error("{name} is larger than {} MiB, the limit for such a file", limit >> 20)]
     TooLarge { name: String, limit: u64 },
+    #[error("{name} has more than {limit} {what}, the limit for such a file")]
+    TooMany { name: String, what: &'static str, limit: usize },
+    #[error("{} is a pipe or a device, and a file is needed", .0.display())]
+    SpecialFile(PathBuf),
+    #[error("there is no cache, and no disk to keep a tarball on meanwhile")]
+    NoScratch,
     #[error("the cache is refused, because other users can write to {}", .0.display())]
     SharedCache(PathBuf),
     #[error("the work was stopped")]
@@ -202,7 +210,13 @@ impl Cause {
             Self::Failed { kind, .. } => *kind,
             Self::SearchCutShort(cause) => cause.kind(),
             Self::UnconfirmedPins { .. } | Self::Outdated(_) => ErrorKind::Verification,
+            Self::Download { source, .. } | Self::Changelog { source, .. }
+                if source.is_a_setting() =>
+            {
+                ErrorKind::Request
+            }
             Self::Io { .. }
+            | Self::NoScratch
             | Self::InTheWay { .. }
             | Self::Moved(_)
             | Self::SharedCache(_)

@@ -8,6 +8,8 @@ use crate::release::{Platform, Version};
 
 pub const RELEASES: &str = "release";
 pub const BIN: &str = "bin";
+/// No more of a release's sums list is read. Real ones have under 100 KB.
+pub const MAX_SUMS_LIST: u64 = 1 << 20;
 
 pub fn release_folder(root: &Path, release: &Version) -> PathBuf {
     root.join(RELEASES).join(release.to_string())

@@ -37,6 +37,7 @@ mod catalog;
 mod cause;
 mod check;
 mod concurrent;
+mod descriptors;
 mod error;
 mod hash;
 #[cfg(any(test, feature = "internals"))]
@@ -52,6 +53,7 @@ mod plan;
 mod progress;
 mod release;
 mod report;
+mod secrets;
 mod store;
 mod survey;
 mod text;
@@ -70,7 +72,7 @@ pub use parse::ParseError;
 pub use progress::{Level, Reporter, Task};
 pub use release::{ArtifactName, Kind, Platform, Selector, Series, Version};
 pub use report::{Action, Entry, Reason, Report, Status};
-pub use text::redact;
+pub use secrets::{has_secret, redact};
 pub use transfer::{Fault, Network};
 
 /// For this crate's benchmarks and fuzz targets. Not a stable interface.

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use url::{Host, Url};
 
 use crate::parse::ParseError;
+use crate::secrets::has_secret;
 use crate::text::quote;
 
 /// An `http` or `https` URL. It displays without its credentials and its query.
@@ -33,6 +34,11 @@ impl Address {
     /// What tells this document from others. It may hold a secret, so it is only ever hashed.
     pub(crate) fn identity(&self) -> String {
         format!("{self}?{}", self.0.query().unwrap_or_default())
+    }
+
+    /// GitHub has every changelog, and says 403 only when something is wrong.
+    pub(crate) fn is_github(&self) -> bool {
+        self.0.host_str() == Some("raw.githubusercontent.com")
     }
 
     pub(crate) fn is_tls(&self) -> bool {
@@ -113,9 +119,8 @@ impl FromStr for Location {
         {
             return Ok(Self::Path(path));
         }
-        let first_step = text.split(['/', '\\']).next().unwrap_or_default();
-        if first_step.split_once('@').is_some_and(|(user, _)| user.contains(':')) {
-            return Err(ParseError::PasswordInPath);
+        if !text.contains("://") && has_secret(text) {
+            return Err(ParseError::SecretInPath);
         }
         if text.contains("://") { text.parse().map(Self::Url) } else { Ok(Self::Path(text.into())) }
     }

@@ -1,5 +1,6 @@
-//! Everything in the library that differs between Unix and Windows.
+//! Everything in the library that differs between systems.
 
+pub use file_systems::*;
 pub use platform::*;
 
 #[cfg(unix)]
@@ -28,6 +29,21 @@ mod platform {
 
     pub fn is_ours(file: &Metadata) -> bool {
         file.uid() == rustix::process::geteuid().as_raw()
+    }
+
+    pub fn is_roots(file: &Metadata) -> bool {
+        file.uid() == 0
+    }
+
+    /// Gives `file` the mode of `old`, and its owner and group as far as that is allowed.
+    pub fn take_after(file: &File, old: &Metadata) -> io::Result<()> {
+        let own = |user| std::os::unix::fs::fchown(file, user, Some(old.gid()));
+        let _ = own(Some(old.uid())).or_else(|_| own(None));
+        unless_unsupported(file.set_permissions(old.permissions()))
+    }
+
+    pub fn open_file_limit() -> u64 {
+        rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX)
     }
 
     pub fn has_other_names(file: &Metadata) -> bool {
@@ -64,17 +80,6 @@ mod platform {
         }
     }
 
-    /// Makes writes bypass the page cache, or use it again. Fails where that is not possible.
-    #[cfg(target_os = "linux")]
-    pub fn set_direct(file: &File, direct: bool) -> io::Result<()> {
-        Ok(rustix::fs::fcntl_setfl(file, if direct { OFlags::DIRECT } else { OFlags::empty() })?)
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    pub fn set_direct(_: &File, _: bool) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-
     pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
         std::ffi::OsStr::from_bytes(bytes).into()
     }
@@ -109,6 +114,18 @@ mod platform {
         true
     }
 
+    pub fn is_roots(_: &Metadata) -> bool {
+        false
+    }
+
+    pub fn take_after(_: &File, _: &Metadata) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub fn open_file_limit() -> u64 {
+        u64::MAX
+    }
+
     pub fn has_other_names(_: &Metadata) -> bool {
         false
     }
@@ -134,11 +151,56 @@ mod platform {
         Ok(())
     }
 
-    pub fn set_direct(_: &File, _: bool) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-
     pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
         String::from_utf8_lossy(bytes).into_owned().into()
+    }
+}
+
+#[cfg(target_os = "linux")]
+mod file_systems {
+    use std::fs::File;
+    use std::io;
+
+    use rustix::fs::OFlags;
+
+    /// ext4, XFS, Btrfs, F2FS and overlayfs, by the numbers in `statfs(2)`.
+    const LOCAL: [u32; 5] = [0xef53, 0x5846_5342, 0x9123_683e, 0xf2f5_2010, 0x794c_7630];
+    /// tmpfs and ramfs.
+    const MEMORY: [u32; 2] = [0x0102_1994, 0x8584_58f6];
+
+    fn is_on(systems: &[u32], file: &File) -> bool {
+        rustix::fs::fstatfs(file).is_ok_and(|found| systems.contains(&(found.f_type as u32)))
+    }
+
+    /// A network file system takes direct writes too, but then waits for the server after each.
+    pub fn suits_direct_writes(file: &File) -> bool {
+        is_on(&LOCAL, file)
+    }
+
+    pub fn is_in_memory(file: &File) -> bool {
+        is_on(&MEMORY, file)
+    }
+
+    /// Makes writes bypass the page cache, or use it again. Fails where that is not possible.
+    pub fn set_direct(file: &File, direct: bool) -> io::Result<()> {
+        Ok(rustix::fs::fcntl_setfl(file, if direct { OFlags::DIRECT } else { OFlags::empty() })?)
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod file_systems {
+    use std::fs::File;
+    use std::io;
+
+    pub fn suits_direct_writes(_: &File) -> bool {
+        false
+    }
+
+    pub fn is_in_memory(_: &File) -> bool {
+        false
+    }
+
+    pub fn set_direct(_: &File, _: bool) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
     }
 }

@@ -21,8 +21,12 @@ pub enum ParseError {
     DigestLength { found: usize, algorithm: &'static str, expected: usize },
     #[error("{quoted} is no usable URL: {why}")]
     Url { quoted: String, why: String },
-    #[error("a location with a password must begin with https://")]
-    PasswordInPath,
+    #[error(
+        "a location with a password or a query must begin with https://, or with ./ if it is a path"
+    )]
+    SecretInPath,
+    #[error("{quoted} is a vendor's or a package's version")]
+    VendorBuild { quoted: String, upstream: String },
     #[error("this processor has no hash back end {quoted}; it has {available}")]
     Backend { quoted: String, available: String },
 }

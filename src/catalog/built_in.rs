@@ -21,6 +21,11 @@ impl BuiltIn<'static> {
     pub(super) const DIGESTS: Self = Self(include_str!("built-in.lock"));
 }
 
+/// Whether a release may hold things that this kubesum has not heard of.
+pub fn is_newer_than_known(release: &Version) -> bool {
+    BuiltIn::DIGESTS.release_before(BuiltIn::DIGESTS.0.len()).is_none_or(|newest| *release > newest)
+}
+
 impl BuiltIn<'_> {
     pub(super) fn release(self, version: &Version) -> Option<Release> {
         let (bytes, pin) = (self.0.as_bytes(), format!("{PIN}{version}\""));
@@ -44,6 +49,11 @@ impl BuiltIn<'_> {
         memmem::find_iter(self.0.as_bytes(), &hex)
             .filter_map(|at| self.release_before(at))
             .collect()
+    }
+
+    /// Each once for every pin that it has.
+    pub(super) fn versions(self) -> impl Iterator<Item = Version> {
+        self.0.split(PIN).skip(1).filter_map(|pin| Version::from_tag(pin.split('"').next()?))
     }
 
     pub(super) fn newest_series(self) -> Series {

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
+use super::release::MAX_RELEASES;
 use super::{Artifact, Choice, Filter};
 use crate::cause::{Cause, Result};
 use crate::hash::{Algorithm, Digest};
@@ -16,6 +17,7 @@ use crate::{store, text};
 /// The default name of a lock file, and the name of a mirror's own.
 pub const FILE_NAME: &str = "kubesum.lock";
 const FORMAT: u64 = 1;
+const MAX_TABLE: usize = 1 << 20;
 const HEADER: &str = "# Digests of Kubernetes releases, pinned and written by kubesum.\n";
 
 /// The pins of a lock file.
@@ -51,12 +53,19 @@ impl Request {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+/// What can be read of a file in any format.
+#[derive(Deserialize)]
+struct Head {
+    version: u64,
+}
+
+/// A file, or any part of one.
+#[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File {
-    version: u64,
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    request: BTreeSet<Request>,
+    version: Option<u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    request: Vec<Request>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     artifact: Vec<Spanned<Pin>>,
 }
@@ -73,58 +82,86 @@ struct Pin {
 impl Lock {
     /// Reads a lock file, or standard input for `-`. It blocks.
     pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(&text::decode(&store::read_named(path)?), &store::name_of(path))
+        Self::parse(&text::decode(&store::read_lock(path)?), &store::name_of(path))
     }
 
     /// Parses the lock file that messages are to call `name`.
     pub(crate) fn parse(text: &str, name: &str) -> Result<Self> {
         let source = Origin::new(name);
-        let line_ends: Vec<_> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
-        let origin =
-            |offset: usize| source.at(line_ends.partition_point(|&end| end < offset) + 1, None);
-
-        let parsed = toml::from_str::<File>(text);
-        let version = parsed.as_ref().map(|file| file.version).ok().or_else(|| version_of(text));
-        if let Some(version) = version.filter(|&version| version > FORMAT) {
-            let origin = origin(text.find("version").unwrap_or(0));
-            return Err(Cause::NewerLock { origin, found: version, known: FORMAT });
-        }
-        let file = parsed.map_err(|error| match conflict_marker(text) {
-            _ if text.contains("## Downloads") => Cause::ChangelogForLock(name.to_owned()),
-            Some(offset) => damaged(&origin(offset), "it has a merge conflict"),
-            None => damaged(&origin(error.span().map_or(0, |span| span.start)), error.message()),
-        })?;
-        if file.version != FORMAT {
-            return Err(damaged(&source, "there is no format version 0"));
-        }
-
-        let mut lock = Self { requests: file.request, ..Self::default() };
-        for pin in file.artifact {
-            let origin = origin(pin.span().start);
-            let new = pin.get_ref().artifact(&origin).map_err(|fault| damaged(&origin, &fault))?;
-            new.refuse_if_empty()?;
-            if let Some(old) = lock.get(&new).filter(|old| old.digest != new.digest) {
-                return Err(damaged(
-                    &origin,
-                    &format!("{new} has another digest at {}", old.origin),
-                ));
+        let mut lock = Self::default();
+        // The parser needs some 80 bytes for each that it reads, so it gets one table at a time.
+        for (index, (first_line, table)) in tables(text).enumerate() {
+            let origin =
+                |offset: usize| source.at(first_line + table[..offset].matches('\n').count(), None);
+            let unreadable = |error: toml::de::Error| match conflict_marker(table) {
+                Some(offset) => damaged(&origin(offset), "it has a merge conflict"),
+                None => {
+                    damaged(&origin(error.span().map_or(0, |span| span.start)), error.message())
+                }
+            };
+            if index == 0 && table.contains("## Downloads") {
+                return Err(Cause::ChangelogForLock(name.to_owned()));
             }
-            lock.insert(new);
+            if table.len() > MAX_TABLE {
+                return Err(damaged(&origin(0), "what begins here is longer than 1 MiB"));
+            }
+            if index == 0 {
+                match toml::from_str::<Head>(table).map_err(unreadable)?.version {
+                    0 => return Err(damaged(&source, "there is no format version 0")),
+                    1..=FORMAT => {}
+                    found => {
+                        return Err(Cause::NewerLock {
+                            origin: origin(table.find("version").unwrap_or(0)),
+                            found,
+                            known: FORMAT,
+                        });
+                    }
+                }
+            }
+            let file = toml::from_str::<File>(table).map_err(unreadable)?;
+            lock.requests.extend(file.request);
+            for pin in file.artifact {
+                let origin = origin(pin.span().start);
+                let new =
+                    pin.get_ref().artifact(&origin).map_err(|fault| damaged(&origin, &fault))?;
+                new.refuse_if_empty()?;
+                if let Some(old) = lock.get(&new).filter(|old| old.digest != new.digest) {
+                    return Err(damaged(
+                        &origin,
+                        &format!("{new} has another digest at {}", old.origin),
+                    ));
+                }
+                lock.insert(new);
+            }
+            if lock.artifacts.len() > MAX_RELEASES {
+                return Err(Cause::TooMany {
+                    name: name.to_owned(),
+                    what: "releases",
+                    limit: MAX_RELEASES,
+                });
+            }
         }
         Ok(lock)
     }
 
     /// Sorted and without times, so that the same pins give the same bytes.
     pub(crate) fn to_text(&self) -> String {
-        let pins = self.artifacts().map(|artifact| Pin {
-            release: artifact.release.clone(),
-            name: artifact.name.clone(),
-            url: artifact.url.to_string(),
-            digest: artifact.digest.tagged(),
-        });
-        let artifact = pins.map(|pin| Spanned::new(0..0, pin)).collect();
-        let file = File { version: FORMAT, request: self.requests.clone(), artifact };
-        HEADER.to_owned() + &toml::to_string(&file).expect("strings and tables are valid TOML")
+        let write = |file: File| toml::to_string(&file).expect("strings and tables are valid TOML");
+        let mut text =
+            HEADER.to_owned() + &write(File { version: Some(FORMAT), ..File::default() });
+        for request in &self.requests {
+            text +=
+                &format!("\n{}", write(File { request: vec![request.clone()], ..File::default() }));
+        }
+        for artifact in self.artifacts() {
+            let Artifact { release, name, url, digest, .. } = artifact.clone();
+            let pin = Spanned::new(
+                0..0,
+                Pin { release, name, url: url.to_string(), digest: digest.tagged() },
+            );
+            text += &format!("\n{}", write(File { artifact: vec![pin], ..File::default() }));
+        }
+        text
     }
 
     /// The pinned files, sorted by release and name.
@@ -183,13 +220,17 @@ impl Pin {
     }
 }
 
-/// The format version of a file that is otherwise unreadable to us.
-fn version_of(text: &str) -> Option<u64> {
-    #[derive(Deserialize)]
-    struct Head {
-        version: u64,
+/// What comes before the first `[[table]]`, and then each of those, with its line number.
+fn tables(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let (mut starts, mut offset) = (vec![(1, 0)], 0);
+    for (index, line) in text.split_inclusive('\n').enumerate() {
+        if line.trim_start().starts_with("[[") {
+            starts.push((index + 1, offset));
+        }
+        offset += line.len();
     }
-    toml::from_str::<Head>(text).ok().map(|head| head.version)
+    let ends: Vec<_> = starts[1..].iter().map(|(_, start)| *start).chain([text.len()]).collect();
+    starts.into_iter().zip(ends).map(|((line, start), end)| (line, &text[start..end]))
 }
 
 fn conflict_marker(text: &str) -> Option<usize> {
@@ -197,5 +238,5 @@ fn conflict_marker(text: &str) -> Option<usize> {
 }
 
 fn damaged(origin: &Origin, fault: &str) -> Cause {
-    Cause::DamagedLock { origin: origin.clone(), fault: text::redact(fault) }
+    Cause::DamagedLock { origin: origin.clone(), fault: crate::secrets::redact(fault) }
 }

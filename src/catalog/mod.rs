@@ -17,6 +17,7 @@ pub mod sums;
 mod trusted;
 
 pub use artifact::{Artifact, Image};
+pub use built_in::is_newer_than_known;
 pub use cache::{Cache, CacheFolder};
 pub use filter::{Choice, Filter};
 pub use listing::Listing;

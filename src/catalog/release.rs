@@ -6,6 +6,9 @@ use super::{Artifact, Image};
 use crate::cause::{Cause, Result};
 use crate::release::{ArtifactName, Version};
 
+/// The most in one changelog or lock file. Kubernetes has made under 1,000.
+pub(super) const MAX_RELEASES: usize = 10_000;
+
 #[derive(Clone, Debug)]
 pub struct Release {
     pub version: Version,
@@ -31,6 +34,10 @@ impl Release {
 
     pub fn get(&self, name: &ArtifactName) -> Option<&Artifact> {
         self.artifacts.get(name)
+    }
+
+    pub(super) fn rows(&self) -> usize {
+        self.artifacts.len() + self.images.len()
     }
 
     pub fn images(&self) -> Result<Vec<Image>> {

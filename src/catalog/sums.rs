@@ -1,7 +1,7 @@
 //! Lists in the forms that `sha512sum -c` and `sha256sum -c` read.
 
 use std::borrow::Cow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::cause::{Cause, Result};
 use crate::hash::{Algorithm, Digest};
@@ -36,6 +36,17 @@ pub fn parse(bytes: &[u8], name: &str) -> Result<Vec<Sum>> {
         sums.push(Sum { path: crate::os::path_from_bytes(&path), digest, origin });
     }
     Ok(sums)
+}
+
+/// The same, or else the bare digest of a sidecar, which is taken to be that of `subject`.
+pub fn parse_or_bare(bytes: &[u8], name: &str, subject: &Path) -> Result<Vec<Sum>> {
+    let text = (bytes.len() < 1024).then(|| crate::text::decode(bytes));
+    match text.filter(|text| !text.contains(':')).and_then(|text| text.parse().ok()) {
+        Some(digest) => {
+            Ok(vec![Sum { path: subject.to_owned(), digest, origin: Origin::new(name) }])
+        }
+        None => parse(bytes, name),
+    }
 }
 
 /// What the first line without a tag decides for all others.

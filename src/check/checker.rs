@@ -16,13 +16,9 @@ use crate::progress::Task;
 use crate::store::open_regular;
 use crate::transfer::Client;
 
-/// Files being hashed at once: enough for every lane, and within macOS's 256 descriptors.
-pub const OPEN_FILES: usize = 128;
 const READ_AHEAD_FROM: u64 = 4 << 20;
 /// More threads than this gain nothing: no disk keeps up with them.
 const MAX_HASH_THREADS: usize = 64;
-/// Each has about 5 MiB in its queues. Connections beyond these fetch ranges.
-const MAX_DOWNLOADS: usize = 16;
 
 pub struct Checker {
     pub client: Arc<Client>,
@@ -57,8 +53,10 @@ impl Checker {
     pub fn new(client: Arc<Client>, backend: Backend) -> Self {
         Self {
             pool: Pool::new(backend, cores().min(MAX_HASH_THREADS)),
-            open_files: Arc::new(Semaphore::new(OPEN_FILES)),
-            downloads: Semaphore::new((2 * client.network.connections).min(MAX_DOWNLOADS)),
+            open_files: Arc::new(Semaphore::new(client.shares.hashed_files)),
+            downloads: Semaphore::new(
+                (2 * client.network.connections).min(client.shares.downloads),
+            ),
             client,
         }
     }
@@ -72,7 +70,7 @@ impl Checker {
         self.inspect_many(vec![(path, Hasher::new(algorithms), task)]).await.remove(0)
     }
 
-    /// For at most [`OPEN_FILES`] files.
+    /// For no more files than may be hashed at once.
     pub async fn inspect_many(
         &self,
         files: Vec<(&Path, Hasher, &Arc<Task>)>,
@@ -107,7 +105,7 @@ impl Checker {
     /// Whether one file is all that is being hashed, once its siblings had the chance to start.
     async fn is_alone(&self) -> bool {
         tokio::task::yield_now().await;
-        self.open_files.available_permits() == OPEN_FILES - 1 && cores() > 1
+        self.open_files.available_permits() == self.client.shares.hashed_files - 1 && cores() > 1
     }
 
     /// A lone stream leaves a core idle, which can do the reading.

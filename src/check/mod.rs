@@ -8,6 +8,6 @@ mod obtain;
 mod sink;
 mod verified;
 
-pub use checker::{Checker, OPEN_FILES};
+pub use checker::Checker;
 pub use obtain::{Attempt, Destination, Obtained, Outcome, Wanted};
 pub use verified::{Sample, Verified};

@@ -38,8 +38,8 @@ pub enum Destination {
     File(PathBuf),
     /// This name, which must end up a plain file.
     PlainFile(PathBuf),
-    /// No name at all, on the disk of this folder.
-    Nameless(PathBuf),
+    /// No name at all, in this folder or on any disk.
+    Nameless(Option<PathBuf>),
 }
 
 pub struct Obtained {
@@ -154,7 +154,9 @@ impl Job<'_> {
             Destination::File(path) | Destination::PlainFile(path) => path,
             Destination::Nameless(folder) => {
                 let folder = folder.clone();
-                return self.download(blocking(move || Partial::nameless(&folder)).await?).await;
+                return self
+                    .download(blocking(move || Partial::nameless(folder.as_deref())).await?)
+                    .await;
             }
         };
         let mut checked = None;
@@ -237,7 +239,7 @@ impl Job<'_> {
     async fn try_place(&mut self, mut prefix: Prefix, place: &Location) -> Result<Next> {
         let (mut fresh_tries, mut ranges) = (0, Ranges::Allowed);
         while fresh_tries < FRESH_TRIES {
-            let is_fresh = prefix.partial.length() == 0;
+            let (head_start, is_fresh) = (prefix.partial.length(), prefix.partial.length() == 0);
             fresh_tries += usize::from(is_fresh);
             let fault;
             (prefix, fault) = self.append_from(prefix, place, ranges).await?;
@@ -261,7 +263,8 @@ impl Job<'_> {
             let sample;
             (prefix, sample) = self.discard(prefix, fingerprint).await?;
             if !is_fresh {
-                self.restarted = true;
+                // With nothing added, it was only the partial file that did not fit.
+                self.restarted |= sample.fingerprint.size > head_start;
                 continue;
             }
             // Without ranges next time, in case it is those that the server gets wrong.

@@ -5,7 +5,7 @@ use std::io::ErrorKind::{
     IsADirectory, PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull,
 };
 
-use kubesum::{Cause, Fault, Reason, Version};
+use kubesum::{Cause, Fault, ParseError, Reason, Version};
 
 pub fn for_reason(reason: &Reason) -> Option<String> {
     let hint = match reason {
@@ -49,6 +49,15 @@ pub fn for_reason(reason: &Reason) -> Option<String> {
 
 pub fn for_cause(cause: &Cause) -> Option<String> {
     let hint = match cause {
+        Cause::Parse(ParseError::VendorBuild { upstream, .. }) => {
+            return Some(format!(
+                "that is not upstream's build, and no published digest covers its files. For upstream's, ask for {upstream}"
+            ));
+        }
+        Cause::NoClientKey(_) => {
+            "--client-cert takes one file with both, as `cat cert.pem key.pem` makes it"
+        }
+        Cause::NoScratch => "name a folder on a disk with --cache-dir",
         Cause::Connections(_) => "check --connections and KUBESUM_CONNECTIONS",
         Cause::Io { source, .. } => match source.kind() {
             StorageFull | QuotaExceeded => "free some space, then run this again",
@@ -65,14 +74,22 @@ pub fn for_cause(cause: &Cause) -> Option<String> {
         }
         Cause::MemberTooLarge { .. } => "if this size is right, raise --max-size",
 
-        Cause::Download { source, .. }
-        | Cause::Changelog { source: source @ Fault::Tls(_), .. } => for_fault(source),
+        Cause::Download { source, .. } => for_fault(source),
         Cause::Changelog { source, .. } if source.is_not_found() => {
             "check the address, or pass --lock"
         }
-        Cause::Changelog { .. } => {
-            "try again later; with --lock FILE, made by `kubesum lock`, no changelog is needed"
+        Cause::Changelog { source: Fault::Status { code: 403, .. }, .. } => {
+            "check the credentials; an object store also answers so for a changelog that it lacks"
         }
+        Cause::Changelog {
+            source:
+                Fault::Status { code: 402.., .. }
+                | Fault::Connection(_)
+                | Fault::Stalled(_)
+                | Fault::Refused(_),
+            ..
+        } => "try again later; with --lock FILE, made by `kubesum lock`, no changelog is needed",
+        Cause::Changelog { source, .. } => for_fault(source),
         Cause::NotCached(_) => {
             "name a source of digests with --lock or --changelog. If you have none, run `kubesum \
              lock RELEASE` where there is a network, and carry that file across by a route you trust"
@@ -156,11 +173,32 @@ pub fn for_cause(cause: &Cause) -> Option<String> {
 
 fn for_fault(fault: &Fault) -> &'static str {
     match fault {
-        Fault::Tls(_) => "if a company's own authority signed the certificate, pass --ca-file",
+        Fault::Untrusted(_) => {
+            "pass the server's own certificate, or that of its authority, with --ca-file"
+        }
+        Fault::WrongCertificate(_) => {
+            "use a name that the certificate has, and check this machine's clock"
+        }
+        Fault::ClientCertificate(_) => {
+            "pass a certificate and its key, in one file, with --client-cert"
+        }
+        Fault::NoReply(_) | Fault::Stalled(_) => {
+            "if the server or a scanning proxy is just slow, raise --stall-timeout"
+        }
+        Fault::SecretInTheClear(_) => {
+            "use https. To send a password in the clear on purpose, write it into the URL"
+        }
+        Fault::ProxyVariable(_) => {
+            "it reads http://USER:PASSWORD@HOST:PORT or socks5h://...; write ^ in a password as %5E, and so on"
+        }
+        Fault::Proxy { code: 407 } => "check the credentials in the proxy's variable",
+        Fault::Proxy { code: ..500 } | Fault::ForbiddenOnTheWay => {
+            "have the proxy allow this host, or list the host in NO_PROXY; and check the credentials"
+        }
         Fault::TooLarge(_) => "if this size is right, raise --max-size",
         Fault::Offline => "name a folder that holds the file with --from, or drop --offline",
-        Fault::Status { code: 401 | 403 | 407, .. } => {
-            "check the credentials in the URL, in KUBESUM_TOKEN or in the proxy's variable"
+        Fault::Status { code: 401 | 403, .. } => {
+            "check the credentials in the URL, in KUBESUM_TOKEN or in .netrc"
         }
         Fault::File(_) if fault.is_not_found() => {
             "--from names a folder that holds release/VERSION or VERSION, or a URL with its https://"

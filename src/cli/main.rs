@@ -1,5 +1,6 @@
 //! The `kubesum` command: flags in, one library call, a rendering and an exit code out.
 
+mod addresses;
 mod args;
 mod bars;
 mod hints;
@@ -13,12 +14,13 @@ mod signals;
 mod terminal;
 mod text;
 
+use std::error::Error;
 use std::io::{self, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kubesum::{ErrorKind, Level};
+use kubesum::{ErrorKind, Level, ParseError};
 
 use args::{Command, Format, Invocation};
 use outcome::{Failure, Output};
@@ -28,6 +30,9 @@ use terminal::Terminal;
 use text::Listing;
 
 fn main() -> ExitCode {
+    if let Err(failure) = addresses::refuse_misplaced() {
+        return refuse(failure, None);
+    }
     let invocation = match args::parse() {
         Ok(invocation) => invocation,
         Err(usage) => return usage_error(&usage),
@@ -111,14 +116,25 @@ fn usage_error(usage: &clap::Error) -> ExitCode {
         return printed
             .map_or(ExitCode::from(exit_code(ErrorKind::Unavailable)), |()| ExitCode::SUCCESS);
     }
-    // clap repeats what was typed, and that may be a URL with a password.
-    let message = kubesum::redact(&usage.render().to_string());
+    if let Some(vendor @ ParseError::VendorBuild { .. }) =
+        usage.source().and_then(|source| source.downcast_ref())
+    {
+        return refuse(vendor.clone().into(), None);
+    }
+    let message = usage.render().to_string();
     let paragraph: Vec<_> =
         message.lines().map(str::trim).take_while(|line| !line.is_empty()).collect();
-    let failure = Err(Failure::usage(paragraph.join(" ").trim_start_matches("error: ")));
-    let _ =
-        terminal::print(|out| render(out, &failure, args::format_despite_errors(), Listing::All));
-    let terminal = Terminal::new(Level::Info);
-    message.lines().for_each(|line| terminal.line(&printable(line)));
+    refuse(Failure::usage(paragraph.join(" ").trim_start_matches("error: ")), Some(&message))
+}
+
+/// Ends a run whose flags could not be parsed, in clap's `own_words` if there are any.
+fn refuse(failure: Failure, own_words: Option<&str>) -> ExitCode {
+    let (result, format, terminal) =
+        (Err(failure), args::format_despite_errors(), Terminal::new(Level::Info));
+    let _ = terminal::print(|out| render(out, &result, format, Listing::All));
+    match own_words {
+        Some(message) => message.lines().for_each(|line| terminal.line(&printable(line))),
+        None => text::conclude(&result, format, &terminal),
+    }
     ExitCode::from(exit_code(ErrorKind::Request))
 }

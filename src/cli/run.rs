@@ -134,7 +134,7 @@ async fn cache(kubesum: &Kubesum, action: CacheAction) -> Result<Output> {
         (CacheAction::Clean, _) => Ok(Output::Report(kubesum.clean_cache().await?)),
         (CacheAction::Dir, Some(folder)) => Ok(Output::Folder(folder.to_owned())),
         (CacheAction::Dir, None) => {
-            Err(Failure::usage("there is no cache, because there is no home folder")
+            Err(Failure::usage("there is no cache, because this user has no home folder here")
                 .with_hint("set KUBESUM_CACHE_DIR to have one"))
         }
     }

@@ -10,6 +10,7 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, Args};
 use kubesum::{CacheFolder, DigestSource, Filter, Location, Options};
 
+use crate::addresses::{at_commas, location};
 use crate::outcome::{Failure, Result};
 
 #[derive(Args)]
@@ -53,7 +54,7 @@ pub struct SourceArgs {
     /// The silence that ends a try [default: 15]
     #[arg(long, value_name = "SECONDS", env = "KUBESUM_STALL_TIMEOUT", hide_env = true, value_parser = seconds, help_heading = NETWORK)]
     stall_timeout: Option<Duration>,
-    /// Trust this authority too
+    /// Trust this authority or server too
     #[arg(long, value_name = "PEM", env = "KUBESUM_CA_FILE", value_parser = path(), hide_env = true, help_heading = NETWORK)]
     ca_file: Vec<PathBuf>,
 }
@@ -73,6 +74,9 @@ pub struct DownloadArgs {
     /// Get tarballs from this mirror, a URL or a folder; repeatable
     #[arg(long, value_name = "BASE", env = "KUBESUM_FROM", hide_env = true)]
     from: Vec<String>,
+    /// Show this certificate and key to the --from hosts
+    #[arg(long, value_name = "PEM", env = "KUBESUM_CLIENT_CERT", value_parser = path(), hide_env = true)]
+    client_cert: Option<PathBuf>,
     /// Connections in all, up to 32 [default: 8]
     #[arg(long, value_name = "N", env = "KUBESUM_CONNECTIONS", hide_env = true)]
     connections: Option<usize>,
@@ -121,10 +125,10 @@ impl SourceArgs {
         network.retries = self.retries.unwrap_or(network.retries);
         network.stall_timeout = self.stall_timeout.unwrap_or(network.stall_timeout);
         network.ca_files.clone_from(&self.ca_file);
-        // On Linux the TLS library reads this by itself; elsewhere the system's verifier does not.
-        if !cfg!(target_os = "linux") {
-            network.ca_files.extend(variable("SSL_CERT_FILE").map(PathBuf::from));
-        }
+        let usual =
+            || Some(std::env::home_dir()?.join(if cfg!(windows) { "_netrc" } else { ".netrc" }));
+        network.netrc =
+            variable("NETRC").map(PathBuf::from).or_else(|| usual().filter(|path| path.is_file()));
         Ok(())
     }
 
@@ -145,6 +149,7 @@ impl DownloadArgs {
     pub fn apply(&self, options: &mut Options, matches: &ArgMatches) -> Result<()> {
         let network = &mut options.network;
         network.from = locations(&self.from, "from", matches)?;
+        network.client_cert.clone_from(&self.client_cert);
         network.token = variable("KUBESUM_TOKEN");
         network.connections = self.connections.unwrap_or(network.connections);
         network.max_size = self.max_size.map_or(network.max_size, NonZeroU64::get);
@@ -162,30 +167,17 @@ pub fn is_typed(flag: &str, matches: &ArgMatches) -> bool {
     matches.value_source(flag) == Some(ValueSource::CommandLine)
 }
 
-/// A variable cannot be repeated, so there commas part the values. On the command line they do not.
 fn locations(values: &[String], flag: &str, matches: &ArgMatches) -> Result<Vec<Location>> {
-    let split = |value: &String| {
-        if is_typed(flag, matches) { vec![value.clone()] } else { at_commas(value) }
-    };
-    values.iter().flat_map(split).map(|value| Ok(value.parse()?)).collect()
-}
-
-/// A password or a signature may hold commas too, so only a plain start of a location ends a URL.
-fn at_commas(list: &str) -> Vec<String> {
-    let mut values = Vec::<String>::new();
-    for piece in list.split(',').map(str::trim) {
-        let is_a_start = ["http://", "https://", "file://", "/", "./", "../"]
-            .iter()
-            .any(|start| piece.starts_with(start));
-        match values.last_mut() {
-            Some(url) if url.contains("://") && !is_a_start => *url += &format!(",{piece}"),
-            _ => values.push(piece.to_owned()),
+    let mut locations = Vec::new();
+    for value in values {
+        let values = if is_typed(flag, matches) { vec![value.clone()] } else { at_commas(value)? };
+        for value in values {
+            locations.push(location(&value)?);
         }
     }
-    values
+    Ok(locations)
 }
 
-/// Paths are printed as they are, so a URL with its secrets must never be taken for one.
 pub fn path() -> impl TypedValueParser<Value = PathBuf> {
     PathBufValueParser::new().try_map(|path| {
         if path.to_string_lossy().contains("://") {

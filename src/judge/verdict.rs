@@ -59,7 +59,14 @@ fn compare(expected: &Expected, seen: &Seen) -> Verdict {
         (_, Seen::Absent) => expected.due.clone().map_or(Verdict::Moot, Verdict::Missing),
         (Content::Nothing(objection), _) => Verdict::Unexpected(objection.clone()),
         (Content::Lock(_), Seen::Unreadable(cause))
-            if cause.kind() == ErrorKind::Request && !matches!(cause, Cause::NewerLock { .. }) =>
+            if cause.kind() == ErrorKind::Request
+                && !matches!(
+                    cause,
+                    Cause::NewerLock { .. }
+                        | Cause::TooLarge { .. }
+                        | Cause::TooMany { .. }
+                        | Cause::SpecialFile(_)
+                ) =>
         {
             mismatch(Reason::PinDiffers, cause.in_full())
         }

@@ -69,7 +69,7 @@ impl Kubesum {
         Sources::new(digests, self.checker.client.clone(), self.cache.clone())
     }
 
-    /// Without a cache, a tarball that is only to be unpacked lies nameless in `root`.
+    /// `root` is the folder that is, or would be, written in.
     pub(super) fn worker(&self, mode: Mode, root: &Path) -> Worker<'_> {
         Worker::new(&self.checker, self.cache.as_ref(), mode, root)
     }

@@ -11,9 +11,26 @@ use crate::release::{Selector, Series, Version};
 impl Kubesum {
     /// The versions in these series, newest first, with pre-releases if `pre`.
     ///
-    /// With no series it is all of a given source, or the newest series upstream.
+    /// With no series it is all of a given source, or the newest series upstream. Offline,
+    /// upstream is what is built in and cached.
     pub async fn releases(&self, series: &[Series], pre: bool) -> Result<Vec<Version>> {
         let mut sources = self.sources();
+        if sources.catalog().is_upstream && self.checker.client.network.offline {
+            let mut versions = sources.versions_at_hand().await;
+            versions.retain(|version| {
+                (pre || version.is_final())
+                    && (series.is_empty() || series.contains(&version.series()))
+            });
+            if series
+                .iter()
+                .all(|&series| versions.iter().any(|version| version.series() == series))
+            {
+                self.warn(
+                    "offline: these are the built-in and cached releases, and there may be others",
+                );
+                return Ok(versions);
+            }
+        }
         let versions = sources.versions(series, pre).await?;
         let lacking = series.iter().find(|&&series| !versions.iter().any(|v| v.series() == series));
         match lacking {

@@ -8,17 +8,17 @@ use super::Kubesum;
 use crate::catalog::Catalog;
 use crate::catalog::sums::{self, Sum};
 use crate::cause::{self, Cause};
-use crate::check::OPEN_FILES;
 use crate::concurrent::{blocking, cores, each};
 use crate::error::{Result, conclude};
 use crate::hash::Hasher;
 use crate::judge::{self, Content, Expected, Place, Seen};
+use crate::layout::subject_of;
 use crate::report::{Entry, Reason, Report, Status};
 use crate::store::{name_of, read_named};
 use crate::text::count;
 
-/// Files that go to the hashing threads together.
-const BATCH: usize = 32;
+/// Files go to the hashing threads in batches, this many of which are under way at once.
+const BATCHES: usize = 4;
 
 /// What [`Kubesum::verify_sums`] makes of a listed file that does not exist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +32,8 @@ pub enum Absent {
 
 impl Kubesum {
     /// Verifies the files in a list as `sha512sum` or `sha256sum` writes it, or `-` for standard
-    /// input. Paths are relative to the list, and a malformed line is an error.
+    /// input. Paths are relative to the list, and a malformed line is an error. `NAME.sha256`
+    /// and `NAME.sha512` may hold just the digest of `NAME`.
     pub async fn verify_sums(&self, list: &Path, absent: Absent) -> Result<Report> {
         let owned = list.to_owned();
         let mut entries = blocking(move || read(&owned)).await?;
@@ -43,8 +44,10 @@ impl Kubesum {
             .client
             .progress
             .plan(largest_first.iter().map(|entry| entry.size.unwrap_or(0)));
-        let batches = largest_first.chunks_mut(BATCH).collect();
-        each(OPEN_FILES / BATCH, batches, |batch| self.check_sums(batch)).await;
+        let batches = largest_first
+            .chunks_mut(self.checker.client.shares.hashed_files.div_ceil(BATCHES))
+            .collect();
+        each(BATCHES, batches, |batch| self.check_sums(batch)).await;
 
         entries.retain(|entry| absent == Absent::Fail || entry.status != Some(Status::Missing));
         if entries.is_empty() {
@@ -94,7 +97,11 @@ fn read(list: &Path) -> cause::Result<Vec<Entry>> {
     // A list from a pipe has no folder, so its paths start where the user stands.
     let is_piped = !list.is_file() || list == Path::new("/dev/stdin");
     let folder = list.parent().filter(|_| !is_piped).unwrap_or(Path::new(""));
-    let sums = sums::parse(&read_named(list)?, &name_of(list))?;
+    let (bytes, name) = (read_named(list)?, name_of(list));
+    let sums = match list.file_name().and_then(|name| subject_of(name.as_ref())) {
+        Some(subject) => sums::parse_or_bare(&bytes, &name, &subject)?,
+        None => sums::parse(&bytes, &name)?,
+    };
     let to_entry = |Sum { path, digest, origin }| Entry {
         digest: Some(digest),
         origin: Some(origin),

@@ -49,7 +49,7 @@ impl Kubesum {
         })
         .await;
 
-        let worker = self.worker(Mode::Observe, &std::env::temp_dir());
+        let worker = self.worker(Mode::Observe, Path::new(""));
         let (mut seen, searched) = resolve(&mut sources, &worker, &survey, &scope).await;
         let audit = Audit::new(sources.catalog(), &survey, &scope);
         let mut plan = audit.plan(&seen, &searched);
@@ -137,8 +137,11 @@ async fn resolve(
     scope: &Scope,
 ) -> (Observations, cause::Result<String>) {
     sources.prepare(Audit::releases(survey)).await;
-    let mut loaded = Ok(());
-    if Audit::new(sources.catalog(), survey, scope).has_unclaimed_files() {
+    let (audit, mut loaded) = (Audit::new(sources.catalog(), survey, scope), Ok(()));
+    // A given source may publish names of any shape.
+    if !audit.nameless().is_empty()
+        || (!sources.catalog().is_upstream && audit.has_unclaimed_files())
+    {
         loaded = sources.load_for_search().await;
     }
     let nameless = Audit::new(sources.catalog(), survey, scope).nameless().into_iter();

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Plan, Supply, Unpacking};
-use crate::catalog::{Artifact, Choice, Filter, Release};
+use crate::catalog::{Artifact, Choice, Filter, Release, is_newer_than_known};
 use crate::cause::{Cause, Result};
 use crate::judge::{Content, Place, Sums};
 use crate::layout::{self, file_name};
@@ -88,6 +88,10 @@ pub(super) fn candidates<'a>(
     let mut needed = None;
     for name in names {
         let kind = binary::smallest_kind(name.as_str());
+        if !binary::was_ever_published(name.as_str()) && !is_newer_than_known(&release.version) {
+            let known = binary::programs(Kind::Server).collect();
+            return Err(Cause::NoSuchBinary { quoted: format!("`{name}`"), meant: None, known });
+        }
         if kind.or(Some(Kind::Client)) > largest {
             return Err(Cause::NoTarballFor {
                 name: name.clone(),

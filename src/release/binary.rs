@@ -21,6 +21,22 @@ const PROGRAMS: [(&str, Kind); 12] = [
     ("mounter", Kind::Server),
 ];
 
+/// Programs that only old releases have.
+const RETIRED: [&str; 6] = [
+    "hyperkube",
+    "cloud-controller-manager",
+    "kubefed",
+    "federation-apiserver",
+    "federation-controller-manager",
+    "kube-discovery",
+];
+
+/// Whether any release is known to hold this program or image archive.
+pub fn was_ever_published(name: &str) -> bool {
+    smallest_kind(name).is_some()
+        || RETIRED.contains(&image_of(name).unwrap_or(name.trim_end_matches(".exe")))
+}
+
 /// The programs that a tarball of `kind` is known to hold.
 pub fn programs(kind: Kind) -> impl Iterator<Item = &'static str> {
     PROGRAMS.into_iter().filter(move |(_, smallest)| *smallest <= kind).map(|(name, _)| name)

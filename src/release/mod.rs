@@ -8,4 +8,4 @@ mod version;
 
 pub use name::{ArtifactName, Kind};
 pub use platform::Platform;
-pub use version::{Selector, Series, Version};
+pub use version::{Selector, Series, Version, vendor_build};

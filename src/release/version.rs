@@ -6,6 +6,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use crate::parse::ParseError;
+use crate::text::quote;
 
 /// An exact release, such as `v1.36.1` or `v1.37.0-rc.1`. The `v` is optional when parsing.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -110,7 +111,8 @@ impl fmt::Display for Series {
     }
 }
 
-/// A request for one release. It parses from `v1.36.1`, `1.36` or `stable`.
+/// A request for one release. It parses from `v1.36.1`, from `1.36`, `1.36.x` or `stable-1.36`,
+/// and from `stable`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Selector {
@@ -156,13 +158,14 @@ impl FromStr for Selector {
     fn from_str(text: &str) -> Result<Self, ParseError> {
         const EXPECTED: &str =
             "a release; give a version such as v1.36.1, a series such as 1.36, or `stable`";
+        let series = text.trim().trim_start_matches("stable-").trim_end_matches(".x");
         match without_v(text) {
-            "stable" => Ok(Self::Stable),
+            "stable" | "stable-1" => Ok(Self::Stable),
             "" => Err(ParseError::Empty("the release")),
             "latest" => Err(ParseError::Latest),
             _ => (text.parse().map(Self::Exact))
-                .or_else(|_| text.parse().map(Self::Series))
-                .map_err(|_| ParseError::unlike(text, EXPECTED)),
+                .or_else(|_| series.parse().map(Self::Series))
+                .map_err(|_| vendor_build(text).unwrap_or(ParseError::unlike(text, EXPECTED))),
         }
     }
 }
@@ -175,6 +178,19 @@ impl fmt::Display for Selector {
             Self::Stable => f.write_str("stable"),
         }
     }
+}
+
+/// The error for a version as a cluster or a package manager prints it, such as `v1.36.1-gke.2100`.
+pub fn vendor_build(typed: &str) -> Option<ParseError> {
+    let text = without_v(typed.split_once(':').map_or(typed, |(_epoch, rest)| rest));
+    let (number, suffix) = text.split_at(text.find(['-', '+', '~', '_'])?);
+    let stage = ["alpha.", "beta.", "rc."].iter().find_map(|stage| {
+        let count = suffix[1..].strip_prefix(stage)?.split(|c: char| !c.is_ascii_digit()).next()?;
+        Some(format!("-{stage}{count}"))
+    });
+    let upstream =
+        Version::from_tag(&format!("v{number}{}", stage.unwrap_or_default()))?.to_string();
+    (upstream[1..] != *text).then(|| ParseError::VendorBuild { quoted: quote(typed), upstream })
 }
 
 /// Trims too: a version read from a file often keeps its line end.

@@ -10,6 +10,6 @@ mod read;
 mod write;
 
 pub use folder::{create_folder, create_folder_within, folder_of, is_plain_folder_within};
-pub use partial::{Claim, Partial, Staged, Sweep, is_partial, sweep};
-pub use read::{MAX_TEXT, name_of, open_regular, read_named, read_start};
+pub use partial::{Claim, Partial, Staged, Sweep, final_name, is_partial, sweep};
+pub use read::{MAX_TEXT, name_of, open_regular, read_lock, read_named, read_start};
 pub use write::{remove, write};

@@ -65,15 +65,14 @@ impl Partial {
             },
         };
         let is_ours = is_new || os::is_ours(&file.metadata().cannot("read", &path)?);
-        match file.try_lock() {
-            Ok(()) => {}
+        match try_lock(&file) {
+            Locking::Ours => {}
             // Another user could keep us waiting for ever.
-            Err(TryLockError::WouldBlock) if !is_ours => {
-                return Self::unique(target).map(Claim::Ours);
-            }
-            Err(TryLockError::WouldBlock) => return Ok(Claim::Busy),
-            Err(TryLockError::Error(_no_locks_here)) => {
-                let _ = fs::remove_file(&path);
+            Locking::Held if !is_ours => return Self::unique(target).map(Claim::Ours),
+            Locking::Held if !is_new || has_locks(target) => return Ok(Claim::Busy),
+            Locking::Held | Locking::Unsupported => {
+                // One that was there already may have a writer who cannot say so.
+                let _ = is_new.then(|| fs::remove_file(&path));
                 return Self::unique(target).map(Claim::Ours);
             }
         }
@@ -109,14 +108,31 @@ impl Partial {
         }
     }
 
-    /// A file in `folder` that never gets a name, so that not even a kill leaves it behind.
-    pub fn nameless(folder: &Path) -> Result<Self> {
-        let file = tempfile::tempfile_in(folder).cannot("write in", folder)?;
-        Ok(Self::new(file, Name { path: None, resumable: false, keep: false }, folder, 0))
+    /// A file that never gets a name, so that not even a kill leaves it behind.
+    ///
+    /// It lies in `near` if that is given, and otherwise on a disk: the temporary folder is often memory.
+    pub fn nameless(near: Option<&Path>) -> Result<Self> {
+        let open = |folder: &Path| {
+            let file = tempfile::tempfile_in(folder).cannot("write in", folder)?;
+            Ok(Self::new(file, Name { path: None, resumable: false, keep: false }, folder, 0))
+        };
+        let usual = if cfg!(windows) { std::env::temp_dir() } else { "/var/tmp".into() };
+        let on_disk = |folder: &Path| {
+            open(folder).ok().filter(|partial: &Self| !os::is_in_memory(&partial.file))
+        };
+        near.map_or_else(
+            || on_disk(&usual).or_else(|| on_disk(Path::new("."))).ok_or(Cause::NoScratch),
+            open,
+        )
     }
 
     fn new(file: File, name: Name, target: &Path, length: u64) -> Self {
-        Self { file, name, target: target.to_owned(), length, caching: Caching::Cached }
+        let caching = if os::suits_direct_writes(&file) {
+            Caching::Cached
+        } else {
+            Caching::DirectUnsupported
+        };
+        Self { file, name, target: target.to_owned(), length, caching }
     }
 
     pub fn length(&self) -> u64 {
@@ -167,6 +183,10 @@ impl Partial {
             let switched = os::set_direct(&self.file, direct).is_ok();
             self.caching = if switched { wanted } else { Caching::DirectUnsupported };
         }
+    }
+
+    pub fn take_after(&self, old: &fs::Metadata) -> Result<()> {
+        os::take_after(&self.file, old).cannot("set the mode of", &self.target)
     }
 
     pub fn make_program(&self) -> Result<()> {
@@ -250,10 +270,10 @@ pub fn sweep(folder: &Path, sweep: Sweep, is_done: impl Fn(&str) -> bool) {
             continue;
         }
         let file = open_existing(&path);
-        let is_dead = match file.as_ref().map(|file| (file, file.try_lock())) {
-            Ok((file, Ok(()))) => is_named(file, &path),
-            Ok((_, Err(TryLockError::WouldBlock))) => false,
-            Ok((_, Err(TryLockError::Error(_)))) => sweep == Sweep::Alone,
+        let is_dead = match file.as_ref().map(|file| (file, try_lock(file))) {
+            Ok((file, Locking::Ours)) => is_named(file, &path),
+            Ok((_, Locking::Held)) => false,
+            Ok((_, Locking::Unsupported)) => sweep == Sweep::Alone,
             Err(_) => is_planted(&path),
         };
         if is_dead {
@@ -266,12 +286,36 @@ pub fn is_partial(name: &str) -> bool {
     final_name(name).is_some()
 }
 
+enum Locking {
+    Ours,
+    Held,
+    Unsupported,
+}
+
+fn try_lock(file: &File) -> Locking {
+    match file.try_lock() {
+        Ok(()) => Locking::Ours,
+        Err(TryLockError::WouldBlock) => Locking::Held,
+        // That is how CIFS says it.
+        Err(TryLockError::Error(error)) if error.kind() == io::ErrorKind::PermissionDenied => {
+            Locking::Held
+        }
+        Err(TryLockError::Error(_)) => Locking::Unsupported,
+    }
+}
+
+/// Whether a file that nobody else knows of can be locked there.
+fn has_locks(target: &Path) -> bool {
+    tempfile::tempfile_in(folder_of(target)).is_ok_and(|file| file.try_lock().is_ok())
+}
+
 fn hidden_name(target: &Path, tag: &str) -> PathBuf {
     let name = target.file_name().unwrap_or_default().to_string_lossy();
     target.with_file_name(format!(".{name}.{tag}{SUFFIX}"))
 }
 
-fn final_name(hidden: &str) -> Option<&str> {
+/// The name that a partial file is on its way to.
+pub fn final_name(hidden: &str) -> Option<&str> {
     Some(hidden.strip_prefix('.')?.strip_suffix(SUFFIX)?.rsplit_once('.')?.0)
 }
 

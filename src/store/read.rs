@@ -7,8 +7,10 @@ use std::path::Path;
 use crate::cause::{Cause, IoContext, Result};
 use crate::os;
 
-/// The limit for a changelog, a lock file and a sums list. Real ones have under 4 MB.
+/// The limit for a changelog and a sums list. Real ones have under 4 MB.
 pub const MAX_TEXT: u64 = 64 << 20;
+/// Some 50,000 pins.
+const MAX_LOCK: u64 = 16 << 20;
 
 /// Opens a file to read, but not a folder, a device or a pipe, which could hang.
 pub fn open_regular(path: &Path) -> io::Result<File> {
@@ -31,8 +33,22 @@ pub fn read_start(path: &Path, limit: u64) -> Result<Vec<u8>> {
 
 /// Reads a file or a pipe that the user named, or standard input for `-`.
 pub fn read_named(path: &Path) -> Result<Vec<u8>> {
+    read_up_to(path, MAX_TEXT)
+}
+
+/// The same for a lock file, except that a named pipe, which may never get a writer, is refused.
+pub fn read_lock(path: &Path) -> Result<Vec<u8>> {
+    let is_special = path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
+    // The shell's `<(...)` and /dev/stdin have theirs.
+    if is_special && !path.starts_with("/dev") && !path.starts_with("/proc") {
+        return Err(Cause::SpecialFile(path.to_owned()));
+    }
+    read_up_to(path, MAX_LOCK)
+}
+
+fn read_up_to(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let name = name_of(path);
-    let too_large = || Cause::TooLarge { name: name_of(path), limit: MAX_TEXT };
+    let too_large = || Cause::TooLarge { name: name_of(path), limit };
     let reader: Box<dyn Read> = if path == Path::new("-") {
         Box::new(io::stdin())
     } else {
@@ -44,13 +60,13 @@ pub fn read_named(path: &Path) -> Result<Vec<u8>> {
         };
         match file.metadata().cannot("read", path)? {
             found if found.is_dir() => return Err(Cause::FolderForFile(name)),
-            found if found.len() > MAX_TEXT => return Err(too_large()),
+            found if found.len() > limit => return Err(too_large()),
             _ => Box::new(file),
         }
     };
     let mut bytes = Vec::new();
-    reader.take(MAX_TEXT + 1).read_to_end(&mut bytes).cannot("read", path)?;
-    if bytes.len() as u64 > MAX_TEXT { Err(too_large()) } else { Ok(bytes) }
+    reader.take(limit + 1).read_to_end(&mut bytes).cannot("read", path)?;
+    if bytes.len() as u64 > limit { Err(too_large()) } else { Ok(bytes) }
 }
 
 /// What messages call a path given to [`read_named`].

@@ -7,9 +7,12 @@ use std::path::Path;
 use super::{Partial, folder_of};
 use crate::cause::{IoContext, Result};
 
-/// Gives `target` these contents.
+/// Gives `target` these contents. A plain file that was there passes on its mode and owner.
 pub fn write(target: &Path, contents: &[u8]) -> Result<()> {
     let mut partial = Partial::unique(target)?;
+    if let Some(old) = fs::symlink_metadata(target).ok().filter(fs::Metadata::is_file) {
+        partial.take_after(&old)?;
+    }
     partial.append(contents)?;
     partial.commit().map(drop)
 }

@@ -16,7 +16,7 @@ use crate::cause::{Cause, Result};
 use crate::hash::Algorithm;
 use crate::layout::{self, BIN, RELEASES, file_name};
 use crate::release::{Platform, Version};
-use crate::store::{MAX_TEXT, folder_of, read_start};
+use crate::store::{folder_of, read_start};
 
 #[derive(Default)]
 pub struct Survey {
@@ -182,7 +182,7 @@ impl Survey {
         for algorithm in
             Algorithm::ALL.into_iter().filter(|_| folder.has_lists()).collect::<Vec<_>>()
         {
-            let bytes = read_start(&layout::sums_list(path, algorithm), MAX_TEXT);
+            let bytes = read_start(&layout::sums_list(path, algorithm), layout::MAX_SUMS_LIST);
             let sums = bytes.and_then(|bytes| sums::parse(&bytes, "")).unwrap_or_default();
             folder.listed.extend(sums.iter().map(|sum| layout::listed_name(&sum.path)));
         }
@@ -205,7 +205,7 @@ impl Survey {
             };
             let start = if folder.depth >= steps { &folder.path } else { &folder.whole };
             let path = (0..steps).fold(&**start, |path, _| folder_of(path)).join(FILE_NAME);
-            if !path.is_file() {
+            if !path.exists() {
                 continue;
             }
             let lock =

@@ -1,21 +1,26 @@
 //! One request, with its redirects, credentials, proxy and certificates.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use reqwest::header::{self, HeaderMap, HeaderValue};
-use reqwest::{Certificate, Response};
+use reqwest::{ClientBuilder, Method, Proxy, Response};
+use rustls::pki_types::CertificateDer;
+use rustls::sign::CertifiedKey;
 use tokio::sync::{OnceCell, Semaphore};
 use url::Origin;
 
+use super::credentials::Credentials;
 use super::health::Health;
+use super::proxy::Proxies;
 use super::throttle::Throttle;
-use super::{Fault, Network};
+use super::{Fault, Network, tls};
 use crate::buffer::Buffers;
 use crate::cause::{Cause, Result};
 use crate::concurrent::blocking;
-use crate::location::{Address, Location};
+use crate::descriptors::Shares;
+use crate::location::Address;
 use crate::progress::{Level, Progress};
 
 const MAX_REDIRECTS: usize = 10;
@@ -36,35 +41,33 @@ pub struct Client {
     pub progress: Progress,
     pub(super) connections: Arc<Semaphore>,
     pub(super) throttle: Option<Throttle>,
-    bearer: Option<(Origin, HeaderValue)>,
-    extra_roots: Vec<Certificate>,
-    /// By whether the host is loopback, then whether it speaks TLS. Loading roots takes a while.
-    http: [[OnceCell<reqwest::Client>; 2]; 2],
+    pub shares: Shares,
+    credentials: Credentials,
+    trusted: Vec<CertificateDer<'static>>,
+    proxies: OnceLock<Result<Proxies, Fault>>,
+    /// By whether the host is loopback, speaks TLS, and gets our certificate.
+    http: [[[OnceCell<reqwest::Client>; 2]; 2]; 2],
     health: Mutex<HashMap<Origin, Arc<Health>>>,
 }
 
 impl Client {
-    pub fn new(network: Network, progress: Progress) -> Result<Self> {
+    pub fn new(mut network: Network, progress: Progress) -> Result<Self> {
         if !(1..=MAX_CONNECTIONS).contains(&network.connections) {
             return Err(Cause::Connections(MAX_CONNECTIONS));
         }
-        let mut extra_roots = Vec::new();
-        for path in &network.ca_files {
-            let pem = crate::store::read_named(path)?;
-            match Certificate::from_pem_bundle(crate::text::decode(&pem).as_bytes()) {
-                Ok(roots) if !roots.is_empty() => extra_roots.extend(roots),
-                _ => return Err(Cause::NoCertificate(path.clone())),
-            }
-        }
+        let shares = Shares::of(crate::os::open_file_limit());
+        network.connections = network.connections.min(shares.connections);
         Ok(Self {
             buffers: Buffers::default(),
-            progress,
             connections: Arc::new(Semaphore::new(network.connections)),
             throttle: network.limit_rate.map(Throttle::new),
-            bearer: bearer(&network)?,
-            extra_roots,
+            shares,
+            credentials: Credentials::new(&network, &progress)?,
+            trusted: tls::read_certificates(&network.ca_files)?,
+            proxies: OnceLock::new(),
             http: Default::default(),
             health: Mutex::default(),
+            progress,
             network,
         })
     }
@@ -101,6 +104,12 @@ impl Client {
             address = match (status.as_u16(), header_text(&response, header::LOCATION)) {
                 (200 | 206 | 304, _) => return Ok(response),
                 (301..=303 | 307 | 308, Some(target)) => redirect(&address, target)?,
+                (407, _) => return Err(Fault::Proxy { code: 407 }),
+                (403, _)
+                    if !address.is_tls() && self.proxies()?.on_the_way_to(&address).is_some() =>
+                {
+                    return Err(Fault::ForbiddenOnTheWay);
+                }
                 _ => {
                     return Err(Fault::Status {
                         code: status.as_u16(),
@@ -118,22 +127,30 @@ impl Client {
         mut headers: HeaderMap,
         payload: Payload,
     ) -> Result<Response, Fault> {
-        let url = &*address.0;
-        if let Some((origin, token)) = &self.bearer
-            && payload == Payload::Tarball
-            && *origin == url.origin()
-            && url.username().is_empty()
-            && url.password().is_none()
-        {
-            headers.insert(header::AUTHORIZATION, token.clone());
-        }
         // Without this header a server may compress; with it, what is stored is what is sent.
         headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         let range = headers.get(header::RANGE).and_then(|range| range.to_str().ok());
         let line = format!("GET {address} {}", range.unwrap_or_default());
 
-        let request = self.http(address).await?.get(url.clone()).headers(headers).send();
-        let response = self.unless_stalled(request).await?;
+        let request = self.http(address).await?.get((*address.0).clone()).headers(headers);
+        let request = self.credentials.add_to(request, address, payload == Payload::Tarball)?;
+
+        let health = self.health(address);
+        let patience = health.patience();
+        let limit = self.network.stall_timeout * patience;
+        let response = match tokio::time::timeout(limit, request.send())
+            .await
+            .map(|sent| sent.map_err(Fault::from))
+        {
+            Ok(Err(Fault::NoTunnel)) => {
+                return Err(self.why_no_tunnel(address).await.unwrap_or(Fault::NoTunnel));
+            }
+            Ok(sent) => sent?,
+            Err(_) => {
+                health.ran_out_of(patience);
+                return Err(Fault::NoReply(limit));
+            }
+        };
         self.progress.say(Level::Detail, format!("{}: {}", line.trim_end(), response.status()));
         Ok(response)
     }
@@ -146,59 +163,59 @@ impl Client {
         Ok(tokio::time::timeout(limit, step).await.map_err(|_| Fault::Stalled(limit))??)
     }
 
-    async fn http(&self, address: &Address) -> Result<&reqwest::Client, Fault> {
-        let (loopback, tls) = (address.is_loopback(), address.is_tls());
-        let (roots, idle) = (self.extra_roots.clone(), self.network.connections);
-        let cell = &self.http[usize::from(loopback)][usize::from(tls)];
-        cell.get_or_try_init(|| blocking(move || build(loopback, tls, roots, idle))).await
+    fn proxies(&self) -> Result<&Proxies, Fault> {
+        self.proxies.get_or_init(Proxies::from_environment).as_ref().map_err(Fault::clone)
     }
-}
 
-fn build(
-    loopback: bool,
-    tls: bool,
-    extra_roots: Vec<Certificate>,
-    idle: usize,
-) -> Result<reqwest::Client, Fault> {
-    let builder = || {
-        let builder = reqwest::Client::builder()
+    async fn http(&self, address: &Address) -> Result<&reqwest::Client, Fault> {
+        let (loopback, tls, proxies) = (address.is_loopback(), address.is_tls(), self.proxies()?);
+        let identity = self.credentials.identity_for(address);
+        let cell =
+            &self.http[usize::from(loopback)][usize::from(tls)][usize::from(identity.is_some())];
+        cell.get_or_try_init(async || {
+            // Plain HTTP needs roots too, if its proxy speaks TLS.
+            let builder = self.builder(tls || !loopback, identity).await?;
+            Ok(if loopback { builder.no_proxy() } else { proxies.apply(builder)? }.build()?)
+        })
+        .await
+    }
+
+    async fn builder(
+        &self,
+        needs_roots: bool,
+        identity: Option<Arc<CertifiedKey>>,
+    ) -> Result<ClientBuilder, Fault> {
+        let trusted = needs_roots.then(|| self.trusted.clone());
+        Ok(reqwest::Client::builder()
+            .tls_backend_preconfigured(blocking(move || tls::config(trusted, identity)).await?)
             .user_agent(concat!("kubesum/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(self.network.stall_timeout)
             // HTTP/2 would put all ranges on one connection.
             .http1_only()
-            .pool_max_idle_per_host(idle)
+            .pool_max_idle_per_host(self.network.connections)
             // Any other crate in a program can turn these on.
             .no_gzip()
             .no_brotli()
             .no_zstd()
-            .no_deflate();
-        if loopback { builder.no_proxy() } else { builder }
-    };
-    // Plain HTTP needs roots too, if its proxy speaks TLS. Building fails where there are none.
-    if (tls || !loopback)
-        && let Ok(client) = builder().tls_certs_merge(extra_roots.clone()).build()
-    {
-        return Ok(client);
+            .no_deflate())
     }
-    if tls && extra_roots.is_empty() {
-        return Err(Fault::Tls("this machine has no root certificates to check TLS with".into()));
-    }
-    let client = builder().tls_certs_only(extra_roots).build();
-    client.map_err(|cause| {
-        Fault::Tls(format!("a certificate that is to be trusted is unusable: {cause}"))
-    })
-}
 
-fn bearer(network: &Network) -> Result<Option<(Origin, HeaderValue)>> {
-    let origin = network.from.iter().find_map(|base| match base {
-        Location::Url(address) => Some(address.0.origin()),
-        Location::Path(_) => None,
-    });
-    let (Some(origin), Some(token)) = (origin, &network.token) else { return Ok(None) };
-    let mut value = HeaderValue::from_str(&format!("Bearer {}", token.trim()))
-        .map_err(|_| Cause::UnusableToken)?;
-    value.set_sensitive(true);
-    Ok(Some((origin, value)))
+    /// reqwest does not tell what the proxy answered, and a 403 must not be retried as a 502 is.
+    async fn why_no_tunnel(&self, address: &Address) -> Option<Fault> {
+        let proxy = self.proxies().ok()?.on_the_way_to(address)?;
+        let builder = self.builder(proxy.is_tls(), None).await.ok()?;
+        let client = builder.proxy(Proxy::http((*proxy.0).clone()).ok()?).build().ok()?;
+        let target =
+            format!("http://{}:{}", address.0.host_str()?, address.0.port_or_known_default()?);
+        let code = self
+            .unless_stalled(client.request(Method::CONNECT, target).send())
+            .await
+            .ok()?
+            .status()
+            .as_u16();
+        (code >= 300).then_some(Fault::Proxy { code })
+    }
 }
 
 /// Where a redirect leads. Credentials in the URL stay with it only on the same origin.

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use tokio::sync::OwnedSemaphorePermit;
 
+use super::health::REAL_PROGRESS;
 use super::part::{Ask, Part, Piece, Target};
 use super::retry::Retry;
 use super::{Client, Fault};
@@ -58,6 +59,10 @@ pub struct Download {
     end: End,
     /// Where the last doubtful end was.
     doubted_at: Option<u64>,
+    /// Where the last request that was not ahead began.
+    asked_at: u64,
+    /// It answered 416 to a range that may have ended past the file.
+    refuses_long_ranges: bool,
     support: Support,
     ranges: Ranges,
     /// The most parts at once. It shrinks when the server turns some away, and slowly grows back.
@@ -87,6 +92,8 @@ impl Download {
             size: None,
             end: End::NotYet,
             doubted_at: None,
+            asked_at: offset,
+            refuses_long_ranges: false,
             support: Support::Unknown,
             ranges,
             width: if ranges == Ranges::Allowed { client.network.connections } else { 1 },
@@ -107,10 +114,10 @@ impl Download {
                 Piece::Opened { size, ranged } => self.opened(size, ranged)?,
                 Piece::Data(chunk) => {
                     self.offset += chunk.len() as u64;
-                    self.retry.progressed();
+                    self.retry.progressed(chunk.len());
                     return Ok(Some(chunk));
                 }
-                Piece::End { framed } => self.part_ended(framed),
+                Piece::End { framed } => self.part_ended(framed).await?,
                 Piece::Failed(fault) => self.part_failed(fault).await?,
             }
         }
@@ -149,13 +156,22 @@ impl Download {
     fn start_first(&mut self, end: u64) {
         let plain = self.support == Support::Broken
             || (self.ranges == Ranges::OnlyToResume && self.offset == 0);
-        let ask = if plain { Ask::Whole } else { Ask::Next(end.min(self.size.unwrap_or(end))) };
+        let ask = match self.size {
+            _ if plain => Ask::Whole,
+            Some(size) => Ask::Next(end.min(size)),
+            None if self.offset > 0 || self.refuses_long_ranges => Ask::Open(end),
+            None => Ask::Next(end),
+        };
+        self.asked_at = self.offset;
         self.window.push_front(Part::start(&self.target, self.offset, ask));
     }
 
     fn next_range_ahead(&mut self) -> Option<(u64, u64)> {
         let size = self.size.filter(|_| self.support == Support::Honoured)?;
-        let (Ask::Next(start) | Ask::Ahead(start)) = self.window.back()?.ask else { return None };
+        let (Ask::Next(start) | Ask::Open(start) | Ask::Ahead(start)) = self.window.back()?.ask
+        else {
+            return None;
+        };
         if self.window.len() >= self.width || start >= size {
             return None;
         }
@@ -182,7 +198,12 @@ impl Download {
         Ok(())
     }
 
-    fn part_ended(&mut self, framed: bool) {
+    async fn part_ended(&mut self, framed: bool) -> Result<(), Fault> {
+        let gained = self.offset - self.asked_at;
+        let is_cut_short = match self.window[0].ask {
+            Ask::Next(end) | Ask::Open(end) | Ask::Ahead(end) => self.offset < end,
+            Ask::Whole => self.doubted_at.is_some() && gained > 0,
+        };
         self.good_parts += 1;
         if self.good_parts >= 2 * self.width && self.ranges == Ranges::Allowed {
             (self.width, self.good_parts) =
@@ -192,7 +213,12 @@ impl Download {
             let is_whole = framed || self.size == Some(self.offset);
             self.end = if is_whole { End::Certain } else { End::Doubtful };
         }
+        let is_over = self.end == End::Certain || self.size.is_some_and(|size| self.offset >= size);
+        if is_cut_short && !is_over && gained < REAL_PROGRESS {
+            self.retry.after(Fault::Trickle, &self.target.client, self.target.task.name()).await?;
+        }
         self.continue_after_first();
+        Ok(())
     }
 
     async fn part_failed(&mut self, fault: Fault) -> Result<(), Fault> {
@@ -209,16 +235,17 @@ impl Download {
                 }
             }
             Ask::Ahead(_) => {}
-            Ask::Next(_)
-                if fault.status() == Some(416) && self.size.is_none() && self.offset > 0 =>
-            {
-                self.end = End::Certain;
+            Ask::Open(_) if fault.status() == Some(416) && self.offset > 0 => {
+                self.end = End::Certain
             }
-            Ask::Next(_) if refuses_ranges => {
+            Ask::Next(_) if fault.status() == Some(416) && self.size.is_none() => {
+                self.refuses_long_ranges = true
+            }
+            Ask::Next(_) | Ask::Open(_) if refuses_ranges => {
                 self.support = Support::Broken;
                 self.drop_parts_ahead();
             }
-            Ask::Next(_) | Ask::Whole => {
+            Ask::Next(_) | Ask::Open(_) | Ask::Whole => {
                 self.retry.after(fault, &self.target.client, self.target.task.name()).await?;
             }
         }
@@ -233,7 +260,7 @@ impl Download {
         if self.size.is_some_and(|size| self.offset >= size) {
             self.end = End::Certain;
         }
-        if let Some(Ask::Next(end) | Ask::Ahead(end)) = first
+        if let Some(Ask::Next(end) | Ask::Open(end) | Ask::Ahead(end)) = first
             && self.offset < end
             && self.end == End::NotYet
         {

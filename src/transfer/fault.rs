@@ -7,24 +7,47 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use reqwest::StatusCode;
+use rustls::AlertDescription::{
+    BadCertificate, CertificateExpired, CertificateRequired, CertificateUnknown, UnknownCA,
+};
+use rustls::CertificateError::{BadSignature, Other, UnknownIssuer};
+use rustls::Error as Tls;
 
 /// Why a file could not be had from one place.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each message says what its variant and fields mean")]
 pub enum Fault {
-    #[error("the server answered {}", StatusCode::from_u16(*code).unwrap_or_default())]
+    #[error("the server answered {}", status(*code))]
     Status { code: u16, retry_after: Option<Duration> },
+    #[error("the proxy answered {}", status(*code))]
+    Proxy { code: u16 },
+    #[error("the proxy, or the server behind it, answered 403 Forbidden")]
+    ForbiddenOnTheWay,
+    #[error("the proxy opened no tunnel")]
+    NoTunnel,
+    #[error("{0} is not the URL of an HTTP or SOCKS proxy")]
+    ProxyVariable(String),
+    #[error("{0} would travel over plain HTTP")]
+    SecretInTheClear(&'static str),
     #[error("{0}")]
     Connection(String),
     #[error("nothing arrived for {} s", .0.as_secs_f32())]
     Stalled(Duration),
+    #[error("no reply began within {} s", .0.as_secs_f32())]
+    NoReply(Duration),
+    #[error("the server sends only a few bytes at each request")]
+    Trickle,
     #[error("the server sent another range than was asked for")]
     WrongRange,
     #[error("the file changed on the server during the download")]
     Changed,
-    #[error("{0}")]
-    Tls(String),
+    #[error("the server's certificate is not trusted: {0}")]
+    Untrusted(String),
+    #[error("the server's certificate is out of date, or for another name: {0}")]
+    WrongCertificate(String),
+    #[error("the server wants another client certificate: {0}")]
+    ClientCertificate(String),
     /// One of our own rules forbids the request.
     #[error("{0}")]
     Refused(String),
@@ -44,13 +67,25 @@ impl Fault {
     pub(super) fn status(&self) -> Option<u16> {
         match self {
             Self::Status { code, .. } => Some(*code),
+            Self::ForbiddenOnTheWay => Some(403),
             _ => None,
         }
     }
 
     pub(super) fn is_transient(&self) -> bool {
-        matches!(self, Self::Connection(_) | Self::Stalled(_) | Self::WrongRange)
-            || matches!(self.status(), Some(408 | 429 | 500..))
+        use Fault::{Connection, NoReply, NoTunnel, Proxy, Stalled, Status, Trickle, WrongRange};
+        match self {
+            Status { code, .. } | Proxy { code } => matches!(code, 408 | 429 | 500..),
+            _ => matches!(
+                self,
+                Connection(_) | Stalled(_) | NoReply(_) | NoTunnel | Trickle | WrongRange
+            ),
+        }
+    }
+
+    /// Whether the fault lies in what the caller has set.
+    pub(crate) fn is_a_setting(&self) -> bool {
+        matches!(self, Self::ProxyVariable(_) | Self::SecretInTheClear(_))
     }
 
     pub(super) fn names_a_wait(&self) -> bool {
@@ -74,6 +109,10 @@ impl Fault {
     }
 }
 
+fn status(code: u16) -> StatusCode {
+    StatusCode::from_u16(code).unwrap_or_default()
+}
+
 impl From<reqwest::Error> for Fault {
     /// Keeps only the innermost cause: reqwest's own text holds the URL with its query.
     fn from(error: reqwest::Error) -> Self {
@@ -89,14 +128,20 @@ impl From<reqwest::Error> for Fault {
                 None => break,
             }
         }
+        let words = cause.to_string();
         match cause.downcast_ref() {
-            Some(rustls::Error::InvalidCertificate(_) | rustls::Error::Other(_)) => {
-                Self::Tls(format!("the server's certificate is not trusted: {cause}"))
-            }
+            Some(
+                Tls::InvalidCertificate(UnknownIssuer | BadSignature | Other(_)) | Tls::Other(_),
+            ) => Self::Untrusted(words),
+            Some(Tls::General(words)) => Self::Untrusted(words.clone()),
+            Some(Tls::InvalidCertificate(_)) => Self::WrongCertificate(words),
+            Some(Tls::AlertReceived(
+                CertificateRequired | BadCertificate | UnknownCA | CertificateExpired
+                | CertificateUnknown,
+            )) => Self::ClientCertificate(words),
             _ if is_dns => Self::Connection(format!("the host was not found: {cause}")),
-            _ if cause.to_string().contains("proxy authorization required") => {
-                Self::Status { code: 407, retry_after: None }
-            }
+            _ if words.contains("proxy authorization required") => Self::Proxy { code: 407 },
+            _ if words == "tunnel error: unsuccessful" => Self::NoTunnel,
             _ if error.is_connect() => Self::Connection(format!("cannot connect: {cause}")),
             _ => Self::Connection(format!("the connection broke: {cause}")),
         }

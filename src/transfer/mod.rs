@@ -1,11 +1,13 @@
 //! The bytes of a URL or a path, in order.
 //!
-//! A `client` sends one request and follows its redirects. A `part` is one try at one byte range.
+//! A `client` sends one request, with its `credentials`, `proxy` and `tls`, and follows its
+//! redirects. A `part` is one try at one byte range.
 //! A `download` keeps several parts going, hands on their bytes in order and asks again for what
 //! failed, as often as `retry` allows. Nothing here knows whether the bytes are the right ones.
 
 mod client;
 mod content_range;
+mod credentials;
 mod document;
 mod download;
 mod fault;
@@ -14,8 +16,11 @@ mod health;
 mod local;
 mod network;
 mod part;
+mod proxy;
 mod retry;
+mod roots;
 mod throttle;
+mod tls;
 
 pub use client::Client;
 #[cfg(any(test, feature = "internals"))]

@@ -13,7 +13,8 @@ use crate::location::Location;
 pub struct Network {
     /// Mirrors to try in order, as URLs or folders. With any, no other host is asked for tarballs.
     pub from: Vec<Location>,
-    /// A bearer token. It goes to the origin of the first URL in `from`, for tarballs only.
+    /// A bearer token. It goes to the origin of the first URL in `from`, for tarballs only,
+    /// and only over HTTPS or loopback.
     pub token: Option<String>,
     /// Make no request at all.
     pub offline: bool,
@@ -21,14 +22,19 @@ pub struct Network {
     pub connections: usize,
     /// Further tries while a server delivers nothing. The default is 5.
     pub retries: u32,
-    /// The silence after which a try is given up. The default is 15 s.
+    /// The silence after which a try is given up. The default is 15 s. The wait for a reply to
+    /// begin doubles with each such try, up to four times this.
     pub stall_timeout: Duration,
     /// The largest tarball, and the largest file unpacked from one. The default is 4 GiB.
     pub max_size: u64,
     /// Bytes per second, over all connections.
     pub limit_rate: Option<NonZeroU64>,
-    /// PEM files of authorities to trust besides the system's.
+    /// PEM files of authorities, or of servers themselves, to trust besides the system's.
     pub ca_files: Vec<PathBuf>,
+    /// A PEM file with a certificate and its key, to show to the hosts in `from`.
+    pub client_cert: Option<PathBuf>,
+    /// A `.netrc` file. Each login goes to its own host, and only over HTTPS or loopback.
+    pub netrc: Option<PathBuf>,
 }
 
 impl Default for Network {
@@ -43,6 +49,8 @@ impl Default for Network {
             max_size: 4 << 30,
             limit_rate: None,
             ca_files: Vec::new(),
+            client_cert: None,
+            netrc: None,
         }
     }
 }

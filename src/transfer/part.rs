@@ -37,6 +37,8 @@ pub(super) enum Ask {
     Whole,
     /// A range up to this end, whose bytes are wanted at once. The whole file will do too.
     Next(u64),
+    /// The same, asked for without its end. Some servers refuse one that lies past the file's.
+    Open(u64),
     /// A range up to this end, kept in memory until its turn comes.
     Ahead(u64),
 }
@@ -65,7 +67,7 @@ impl Part {
     pub(super) fn start(target: &Arc<Target>, start: u64, ask: Ask) -> Self {
         let chunks = match ask {
             Ask::Ahead(end) => (end - start) as usize / CHUNK + 4,
-            Ask::Whole | Ask::Next(_) => 2,
+            Ask::Whole | Ask::Next(_) | Ask::Open(_) => 2,
         };
         let (sender, pieces) = mpsc::channel(chunks);
         let target = target.clone();
@@ -111,7 +113,7 @@ impl Receiver {
         self.send(Piece::Opened { size, ranged: claimed.is_some() }).await;
 
         let end = match (ask, claimed) {
-            (Ask::Next(end) | Ask::Ahead(end), Some(range)) => end.min(range.end),
+            (Ask::Next(end) | Ask::Open(end) | Ask::Ahead(end), Some(range)) => end.min(range.end),
             (_, Some(range)) => range.end,
             (_, None) => u64::MAX,
         };
@@ -141,8 +143,13 @@ impl Receiver {
     /// The reply, and the range that it holds if that is not the whole file.
     async fn request(&self, ask: Ask) -> Result<(Response, Option<ContentRange>), Fault> {
         let mut headers = HeaderMap::new();
-        if let Ask::Next(end) | Ask::Ahead(end) = ask {
-            let range = HeaderValue::try_from(format!("bytes={}-{}", self.position, end - 1));
+        let last = match ask {
+            Ask::Next(end) | Ask::Ahead(end) => Some((end - 1).to_string()),
+            Ask::Open(_) => Some(String::new()),
+            Ask::Whole => None,
+        };
+        if let Some(last) = last {
+            let range = HeaderValue::try_from(format!("bytes={}-{last}", self.position));
             headers.insert(header::RANGE, range.expect("digits are valid in a header"));
         }
         let Target { client, address, .. } = &*self.target;
@@ -185,7 +192,7 @@ impl Receiver {
             frame.advance(taken);
             self.position += taken as u64;
             target.task.advance(taken);
-            target.health.delivered();
+            target.health.delivered(taken);
             if let Some(throttle) = throttle {
                 throttle.pay_for(taken).await;
             }

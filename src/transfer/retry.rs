@@ -1,12 +1,12 @@
 //! When to try again, and when to give up.
 //!
-//! Retries are used up only while a server delivers nothing to any download. That covers a link
+//! Retries are used up only while a server delivers next to nothing to any download. That covers a link
 //! that keeps breaking, and a server that turns one connection away while it serves the others.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::health::Health;
+use super::health::{Health, REAL_PROGRESS};
 use super::{Client, Fault};
 use crate::location::Address;
 use crate::progress::Level;
@@ -21,16 +21,18 @@ pub(super) struct Retry {
     used: u32,
     /// Waits since this transfer itself last got anywhere.
     waits: u32,
+    /// Its own bytes since the last fault.
+    gained: u64,
 }
 
 impl Retry {
     pub(super) fn new(client: &Client, address: &Address) -> Self {
         let health = client.health(address);
-        Self { deliveries_seen: health.deliveries(), health, used: 0, waits: 0 }
+        Self { deliveries_seen: health.bytes_delivered(), health, used: 0, waits: 0, gained: 0 }
     }
 
-    pub(super) fn progressed(&mut self) {
-        self.waits = 0;
+    pub(super) fn progressed(&mut self, bytes: usize) {
+        self.gained += bytes as u64;
     }
 
     /// Waits for the next try, or gives `fault` back if there is to be none.
@@ -43,8 +45,11 @@ impl Retry {
         if !fault.is_transient() {
             return Err(fault);
         }
-        let deliveries = self.health.deliveries();
-        if std::mem::replace(&mut self.deliveries_seen, deliveries) != deliveries {
+        if std::mem::take(&mut self.gained) >= REAL_PROGRESS {
+            self.waits = 0;
+        }
+        let deliveries = self.health.bytes_delivered();
+        if deliveries - std::mem::replace(&mut self.deliveries_seen, deliveries) >= REAL_PROGRESS {
             self.used = 0;
         } else if self.used < client.network.retries && !self.health.is_hopeless() {
             self.used += 1;

@@ -183,12 +183,16 @@ impl Worker<'_> {
             match blocking(move || cache.map_or(Ok(None), |cache| cache.tarball(&digest))).await {
                 Ok(cached) => {
                     self.progress().plan([tarball.typical_size()]);
-                    let destination = cached
-                        .map_or(Destination::Nameless(self.root.clone()), Destination::PlainFile);
+                    let near = (self.mode == Mode::Apply).then(|| self.root.clone());
+                    let destination =
+                        cached.map_or(Destination::Nameless(near), Destination::PlainFile);
                     self.obtain(tarball, destination, algorithms, Seen::Absent).await
                 }
                 Err(cause) => (Seen::Unreadable(cause).into(), None),
             };
+        if let Some(cache) = self.cache.cloned().filter(|_| verified.is_some()) {
+            blocking(move || cache.used(&digest)).await;
+        }
         let expected = Expected::new(Content::Download(tarball.clone()), Place::Flat);
         self.fetched.lock().unwrap_or_else(PoisonError::into_inner).push((expected, observation));
         verified

@@ -6,10 +6,8 @@ use super::worker::{Mode, Worker, glance};
 use crate::concurrent::{blocking, each};
 use crate::judge::{Change, Content, Expected, Observation, Observations, Seen, Verdict, verdict};
 use crate::plan::{Plan, contents};
-use crate::store;
+use crate::{layout, store};
 
-/// Syncs that wait side by side share the disk's commits.
-const AT_ONCE: usize = 16;
 /// More than any sidecar or marker has.
 const SHORT: u64 = 4096;
 
@@ -17,20 +15,25 @@ impl Worker<'_> {
     /// Does every path that is not yet `seen`.
     pub async fn small_files(&self, plan: &Plan, seen: &mut Observations) {
         let files = plan.files.iter().filter(|(path, _)| !seen.contains_key(*path)).collect();
-        let observed = each(AT_ONCE, files, |(path, expected)| async move {
-            let (owned, wanted, mode, root) =
-                (path.clone(), expected.clone(), self.mode, self.root.clone());
-            let mut observation = blocking(move || settle(&owned, &wanted, mode, &root)).await;
-            self.warn_if_replaced(path, expected, &mut observation);
-            (path.clone(), observation)
-        });
+        // Syncs that wait side by side share the disk's commits.
+        let observed =
+            each(self.checker.client.shares.downloads, files, |(path, expected)| async move {
+                let (owned, wanted, mode, root) =
+                    (path.clone(), expected.clone(), self.mode, self.root.clone());
+                let mut observation = blocking(move || settle(&owned, &wanted, mode, &root)).await;
+                self.warn_if_replaced(path, expected, &mut observation);
+                (path.clone(), observation)
+            });
         seen.extend(observed.await);
     }
 }
 
 fn settle(path: &Path, expected: &Expected, mode: Mode, root: &Path) -> Observation {
-    let limit =
-        if matches!(expected.content, Content::SumsList(_)) { store::MAX_TEXT } else { SHORT };
+    let limit = if matches!(expected.content, Content::SumsList(_)) {
+        layout::MAX_SUMS_LIST
+    } else {
+        SHORT
+    };
     let mut observation = Observation::from(match glance(path, expected.place, mode, root) {
         Ok(_) if expected.is_derived() => {
             store::read_start(path, limit).map_or_else(Seen::Unreadable, Seen::Bytes)

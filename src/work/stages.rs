@@ -9,14 +9,14 @@ use tokio::sync::Semaphore;
 use super::members::Members;
 use super::worker::{Glance, Mode, Worker};
 use crate::catalog::Artifact;
-use crate::check::{Destination, OPEN_FILES, Verified};
+use crate::check::{Destination, Verified};
 use crate::concurrent::each;
 use crate::hash::Algorithm;
 use crate::judge::{Change, Content, Expected, Observation, Observations, Place, Seen};
 use crate::plan::{Plan, Supply, Unpacking};
 
-/// Verified tarballs that may stay open while they wait to be unpacked.
-const WAITING_TARBALLS: usize = 32;
+/// Files in hand at once. What each may open is limited where it does so.
+const AT_ONCE: usize = 128;
 
 impl Worker<'_> {
     /// Does every path that is not yet `seen`, and adds members and sums to the plan on the way.
@@ -36,9 +36,10 @@ impl Worker<'_> {
             .iter()
             .enumerate()
             .map(|(index, unpacking)| (unpacking, begun.remove(&index)));
-        let finished = each(WAITING_TARBALLS, rest.collect(), |(unpacking, begun)| {
-            self.finish_unpacking(unpacking, begun.unwrap_or_default(), seen)
-        });
+        let finished =
+            each(self.checker.client.shares.tarballs, rest.collect(), |(unpacking, begun)| {
+                self.finish_unpacking(unpacking, begun.unwrap_or_default(), seen)
+            });
         for (unpacking, files) in unpackings.iter().zip(finished.await) {
             for (path, content, mut observation) in files {
                 plan.add_member(unpacking, path.clone(), content);
@@ -59,7 +60,7 @@ impl Worker<'_> {
         let mut files: Vec<_> = files.into_iter().zip(glances).collect();
         files.sort_by_key(|(_, glance)| Reverse(glance.as_ref().ok().copied()));
         self.progress().plan(files.iter().filter_map(|(_, glance)| glance.as_ref().ok().copied()));
-        let hashed = each(OPEN_FILES, files, |((path, _, algorithms), glance)| async move {
+        let hashed = each(AT_ONCE, files, |((path, _, algorithms), glance)| async move {
             let (seen, _) = self.hash(&path, glance, &algorithms, None).await;
             (path, seen.into())
         });
@@ -101,8 +102,8 @@ impl Worker<'_> {
         self.progress()
             .plan(files.iter().filter_map(|((.., artifact), glance)| size(artifact, glance)));
 
-        let (leads, waiting) = (&leads, &Semaphore::new(WAITING_TARBALLS));
-        let done = each(OPEN_FILES, files, |((path, expected, artifact), glance)| async move {
+        let (leads, waiting) = (&leads, &Semaphore::new(self.checker.client.shares.tarballs));
+        let done = each(AT_ONCE, files, |((path, expected, artifact), glance)| async move {
             let lead = leads.get(path).copied();
             let _turn = if lead.is_some() { waiting.acquire().await.ok() } else { None };
             let (mut observation, verified) = self.download(path, expected, artifact, glance).await;

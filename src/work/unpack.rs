@@ -5,7 +5,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
-use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,8 +13,8 @@ use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::worker::{Mode, glance};
-use crate::archive::{self, Member};
-use crate::cause::{Cause, IoContext, Result};
+use crate::archive::{self, Archive, Member};
+use crate::cause::{IoContext, Result};
 use crate::check::{Checker, Verified};
 use crate::hash::{Fingerprint, Hasher};
 use crate::judge::{Place, Seen};
@@ -45,44 +44,38 @@ pub(super) struct Unpacker {
 }
 
 impl Unpacker {
-    /// The members that are wanted, and the names of all that went by.
+    /// The members that are wanted, and the names of all that it holds.
     pub fn run(
         &self,
         tarball: &mut Verified,
     ) -> Result<(BTreeMap<ArtifactName, Unpacked>, BTreeSet<ArtifactName>)> {
-        let (mut found, mut held, mut differing) =
-            (BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
+        let (max_size, is_stopped) =
+            (self.checker.client.network.max_size, &|| self.caller.is_closed());
+        let mut archive = Archive { tarball, label: &self.label, max_size, is_stopped };
+        let (mut found, mut differing) = (BTreeMap::new(), BTreeSet::new());
+        let mut pass = |is_wanted: &dyn Fn(&ArtifactName) -> bool,
+                        differing: &mut BTreeSet<_>,
+                        may_compare| {
+            archive.binaries(is_wanted, |member| {
+                let name = member.name.clone();
+                match self.settle(member, &self.unpacking.paths_of(&name)[0], may_compare)? {
+                    Some(unpacked) => drop(found.insert(name, unpacked)),
+                    None => drop(differing.insert(name)),
+                }
+                Ok(())
+            })
+        };
+        let held = pass(
+            &|name| !self.done.contains(name) && !self.unpacking.paths_of(name).is_empty(),
+            &mut differing,
+            true,
+        )?;
         // Comparing uses up a member, so one that differs in spite of its size takes a second pass.
-        loop {
-            let again = std::mem::take(&mut differing);
-            archive::binaries(
-                tarball,
-                &self.label,
-                self.checker.client.network.max_size,
-                |member| {
-                    let name = member.name.clone();
-                    held.insert(name.clone());
-                    let is_new = !self.done.contains(&name) && !found.contains_key(&name);
-                    if let Some(path) = self.unpacking.paths_of(&name).first().filter(|_| is_new) {
-                        match self.settle(member, path, !again.contains(&name))? {
-                            Some(unpacked) => drop(found.insert(name, unpacked)),
-                            None => drop(differing.insert(name)),
-                        }
-                    }
-                    let is_done = self.unpacking.all_into.is_none()
-                        && self.unpacking.paths.keys().all(|name| held.contains(name));
-                    Ok(if is_done && again.is_empty() {
-                        ControlFlow::Break(())
-                    } else {
-                        ControlFlow::Continue(())
-                    })
-                },
-            )?;
-            if differing.is_empty() {
-                self.task.set_size(self.task.position());
-                return Ok((found, held));
-            }
+        if !differing.is_empty() {
+            pass(&|name| differing.contains(name), &mut BTreeSet::new(), false)?;
         }
+        self.task.set_size(self.task.position());
+        Ok((found, held))
     }
 
     /// `None` if the member was compared, and differs.
@@ -139,9 +132,6 @@ impl Unpacker {
     }
 
     fn next_chunk(&self, member: &mut impl Read) -> Result<Option<Bytes>> {
-        if self.caller.is_closed() {
-            return Err(Cause::Stopped);
-        }
         let chunk = self.checker.client.buffers.read(member, 0);
         let chunk = chunk.map_err(|error| archive::unreadable(&self.label, error))?;
         Ok(chunk.inspect(|chunk| self.task.advance(chunk.len())))

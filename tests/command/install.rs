@@ -118,8 +118,8 @@ fn odd_members_do_no_harm() {
         ),
         (
             odd_tarball(&[(convert, Regular, "b"), (kubectl, Link, convert)]),
-            2,
-            "has no binary kubectl",
+            3,
+            "kubectl is a hard link",
         ),
         (
             odd_tarball(&[

@@ -2,6 +2,7 @@
 
 mod audit;
 mod changelogs;
+mod companies;
 mod docs;
 mod fetch;
 mod install;

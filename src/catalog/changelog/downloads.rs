@@ -8,6 +8,10 @@ use crate::origin::Origin;
 use crate::release::Version;
 use crate::text::quote;
 
+/// The most in one changelog. All that Kubernetes has published have under 20,000.
+pub(super) const MAX_ROWS: usize = 250_000;
+const MAX_ARCHITECTURES: usize = 16;
+
 #[derive(Clone, Copy)]
 enum Columns {
     Files(Algorithm),
@@ -25,7 +29,7 @@ pub(super) struct Section {
 pub(super) fn read(words: &mut Words<'_>, version: &Version, layout: &Layout) -> Section {
     let mut section = Section { release: Release::new(version.clone()), wildcards: Vec::new() };
     let mut columns = None;
-    loop {
+    while section.release.rows() <= MAX_ROWS {
         if let Some(found) = header(words) {
             columns = Some(found);
         }
@@ -68,6 +72,7 @@ pub(super) fn read(words: &mut Words<'_>, version: &Version, layout: &Layout) ->
             }
         }
     }
+    section
 }
 
 pub(super) fn damage(origin: &Origin, version: &Version, fault: &str) -> Cause {
@@ -131,7 +136,9 @@ fn file_row(
 ) {
     let version = section.release.version.clone();
     let artifact = match (link(first), cell(words).unwrap_or_default()) {
-        (Some((name, _)), "") if name.contains('*') => return section.wildcards.push(origin),
+        (Some((name, _)), "") if name.contains('*') => {
+            return section.wildcards.extend((section.wildcards.len() < 20).then_some(origin));
+        }
         (None, _) => Err(format!("{} is not a file name with a link", quote(first))),
         (Some((name, _)), "") => Err(format!("{} has no digest", quote(name))),
         (Some(link), hex) => Digest::from_hex(algorithm, hex)
@@ -156,14 +163,16 @@ fn image_row(first: &str, words: &mut Words<'_>, version: &Version) -> Result<Im
     words.eat("|");
     while let Some(word) = words.take_if(|text| !text.starts_with(['|', '#'])) {
         architectures.push(text_of(word.trim_end_matches(',')));
-        if !word.ends_with(',') {
+        if !word.ends_with(',') || architectures.len() > MAX_ARCHITECTURES {
             break;
         }
     }
     if !is_plain(&name) || !name.ends_with(&format!(":{version}")) {
         return Err(format!("{} is not an image of this release", quote(&name)));
     }
-    if architectures.is_empty() || !architectures.iter().all(|a| is_plain(a) && !a.contains(':')) {
+    if !(1..=MAX_ARCHITECTURES).contains(&architectures.len())
+        || !architectures.iter().all(|a| is_plain(a) && !a.contains(':'))
+    {
         return Err(format!("the architectures of {name} are unreadable"));
     }
     Ok(Image { release: version.clone(), name, architectures })

@@ -6,8 +6,9 @@
 
 use std::collections::HashSet;
 
-use super::downloads;
+use super::downloads::{self, MAX_ROWS};
 use super::words::{Layout, Word, Words, heading_level};
+use crate::catalog::release::MAX_RELEASES;
 use crate::catalog::{Listing, Release};
 use crate::cause::{Cause, Result};
 use crate::origin::Origin;
@@ -20,7 +21,11 @@ pub fn parse(bytes: &[u8], name: &str) -> Result<Listing> {
     if start == "<!doctype html" || start.starts_with("<html") {
         return Err(Cause::PageForChangelog(name.to_owned()));
     }
-    let listing = Parser::new(&text, name).run();
+    let listing = Parser::new(&text, name).run().map_err(|(what, limit)| Cause::TooMany {
+        name: name.to_owned(),
+        what,
+        limit,
+    })?;
     if !listing.releases.values().any(|release| release.has_digests() || release.has_weak_rows) {
         if text.contains("[[artifact]]") {
             return Err(Cause::LockForChangelog(name.to_owned()));
@@ -51,6 +56,7 @@ struct Parser<'a> {
     /// Headings that stand further right than the first are inside list items.
     margin: usize,
     is_in_fence: bool,
+    rows: usize,
 }
 
 impl<'a> Parser<'a> {
@@ -70,15 +76,21 @@ impl<'a> Parser<'a> {
             is_in_contents: true,
             margin: usize::MAX,
             is_in_fence: false,
+            rows: 0,
         }
     }
 
-    fn run(mut self) -> Listing {
+    /// Fails with what there is too much of, and its limit.
+    fn run(mut self) -> Result<Listing, (&'static str, usize)> {
         while let Some(word) = self.words.next() {
             match heading_level(&word) {
-                Some(1) => self.release_heading(&word),
+                Some(1) => {
+                    self.release_heading(&word);
+                    self.check_limits()?;
+                }
                 Some(2) if self.words.eat("Downloads").is_some() => {
                     self.downloads_heading(&word);
+                    self.check_limits()?;
                     continue;
                 }
                 _ if word.text.starts_with("```") && word.text.matches("```").count() % 2 == 1 => {
@@ -92,7 +104,18 @@ impl<'a> Parser<'a> {
                 self.place = Place::Notes(version.clone());
             }
         }
-        self.listing
+        Ok(self.listing)
+    }
+
+    fn check_limits(&self) -> Result<(), (&'static str, usize)> {
+        let counts = [
+            ("releases", self.listing.releases.len(), MAX_RELEASES),
+            ("rows", self.rows, MAX_ROWS),
+        ];
+        counts
+            .into_iter()
+            .find(|(_, count, limit)| count > limit)
+            .map_or(Ok(()), |(what, _, limit)| Err((what, limit)))
     }
 
     fn is_at_margin(&self, word: &Word<'_>) -> bool {
@@ -113,6 +136,7 @@ impl<'a> Parser<'a> {
         let tag = word.text[1..].split_once("](#").map(|(tag, _)| tag);
         if let Some(version) = tag.and_then(Version::from_tag)
             && self.is_in_contents
+            && self.contents.len() < MAX_RELEASES
             && self.listing.versions_in(version.series()).next().is_none()
         {
             self.contents.insert(version);
@@ -178,6 +202,7 @@ impl<'a> Parser<'a> {
 
         self.enter(hashes, &version);
         let section = downloads::read(&mut self.words, &version, &self.layout);
+        self.rows += section.release.rows();
         for row in section.wildcards {
             let text = || format!("{row}: a row with a wildcard and no digest names no file");
             self.listing.warn(Some(&version), text);

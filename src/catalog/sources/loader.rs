@@ -1,6 +1,6 @@
 //! The changelogs and lock files that one operation has read, each at most once.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -24,6 +24,8 @@ const UPSTREAM_CHANGELOGS: &str =
     "https://raw.githubusercontent.com/kubernetes/kubernetes/master/CHANGELOG/";
 /// A server that answers for every name must not keep us probing.
 const MAX_PROBES: usize = 50;
+/// How far past the known series the oldest of a copy is looked for. That is four years.
+const MAX_GAP: usize = 12;
 
 #[derive(Clone)]
 enum Place {
@@ -36,9 +38,17 @@ enum Place {
 /// The index of a place, and a series if the place is a folder.
 type Key = (usize, Option<Series>);
 
-struct Read {
-    listing: Arc<Listing>,
-    is_current: bool,
+/// Nothing is asked for twice, whatever the answer was.
+enum State {
+    Read { listing: Arc<Listing>, is_current: bool },
+    Absent(Address, u16),
+    Failed(Cause),
+}
+
+/// Why a changelog on a server is not at hand.
+enum Lack {
+    NotCached(Address),
+    Absent(Address, u16),
 }
 
 pub(super) struct Loader {
@@ -47,10 +57,7 @@ pub(super) struct Loader {
     refresh: bool,
     pub(super) client: Arc<Client>,
     cache: Option<Cache>,
-    /// `None` is a changelog that the folder does not have.
-    read: IndexMap<Key, Option<Read>>,
-    /// What could not be read is not asked for again.
-    failed: HashMap<Key, Cause>,
+    read: IndexMap<Key, State>,
 }
 
 impl Loader {
@@ -71,19 +78,14 @@ impl Loader {
             DigestSource::Lock(path) => vec![Place::Lock(path.clone())],
         };
         let is_upstream = matches!(digests.source, DigestSource::Upstream);
-        Self {
-            places,
-            is_upstream,
-            refresh: digests.refresh,
-            client,
-            cache,
-            read: IndexMap::new(),
-            failed: HashMap::new(),
-        }
+        Self { places, is_upstream, refresh: digests.refresh, client, cache, read: IndexMap::new() }
     }
 
     pub(super) fn listings(&self) -> impl Iterator<Item = &Arc<Listing>> {
-        self.read.values().flatten().map(|read| &read.listing)
+        self.read.values().filter_map(|state| match state {
+            State::Read { listing, .. } => Some(listing),
+            _ => None,
+        })
     }
 
     pub(super) fn name(&self) -> String {
@@ -100,11 +102,40 @@ impl Loader {
     /// Reads whatever may speak of `series`. Offline, a changelog that is not cached is an error.
     pub(super) async fn load(&mut self, series: Series, need: Need<'_>) -> Result<()> {
         for index in 0..self.places.len() {
-            if let Some(address) = self.load_one(index, Some(series), need).await? {
-                return Err(Cause::NotCached(address));
-            }
+            self.require(index, Some(series), need).await?;
         }
         Ok(())
+    }
+
+    async fn require(
+        &mut self,
+        index: usize,
+        series: Option<Series>,
+        need: Need<'_>,
+    ) -> Result<()> {
+        let (address, code) = match self.load_one(index, series, need).await? {
+            Some(Lack::NotCached(address)) if !matches!(need, Need::AtHand) => {
+                return Err(Cause::NotCached(address));
+            }
+            Some(Lack::Absent(address, code)) if !matches!(need, Need::AtHand) => (address, code),
+            _ => return Ok(()),
+        };
+        // An object store says 403 for what it lacks, but also for wrong credentials. And upstream
+        // has all the series that we know of, unless it is a copy that has shown others.
+        let is_proven = !address.is_github()
+            && self
+                .read
+                .iter()
+                .any(|((place, _), state)| *place == index && matches!(state, State::Read { .. }));
+        let is_known = self.is_upstream
+            && series
+                .is_some_and(|s| (Series::OLDEST..=BuiltIn::DIGESTS.newest_series()).contains(&s));
+        match self.places[index] {
+            Place::Folder(_) if is_proven || (code != 403 && !is_known) => Ok(()),
+            _ => {
+                Err(Cause::Changelog { address, source: Fault::Status { code, retry_after: None } })
+            }
+        }
     }
 
     /// Every series that the places may hold, newest first.
@@ -119,9 +150,7 @@ impl Loader {
                     all.extend(self.probe(index, need).await?.and_older())
                 }
                 Place::Lock(_) | Place::Changelog(_) => {
-                    if let Some(address) = self.load_one(index, None, need).await? {
-                        return Err(Cause::NotCached(address));
-                    }
+                    self.require(index, None, need).await?;
                 }
             }
         }
@@ -129,34 +158,66 @@ impl Loader {
         Ok(all.into_iter().rev().collect())
     }
 
-    /// Nothing lists the series on a server, so this asks upward from the newest one known.
+    /// The newest series in a folder on a server, which nothing lists.
     async fn probe(&mut self, index: usize, need: Need<'_>) -> Result<Series> {
-        let mut newest = BuiltIn::DIGESTS.newest_series();
-        for _ in 0..MAX_PROBES {
-            self.load_one(index, Some(newest.next()), need).await?;
-            if !matches!(self.read.get(&(index, Some(newest.next()))), Some(Some(_))) {
-                break;
+        let known = BuiltIn::DIGESTS.newest_series();
+        let later: Vec<_> = std::iter::successors(Some(known.next()), |series| Some(series.next()))
+            .take(MAX_PROBES)
+            .collect();
+        if matches!(need, Need::AtHand) {
+            return Ok(later[MAX_PROBES - 1]);
+        }
+        // A copy may have only older series, or only newer ones.
+        let mut newest = None;
+        for series in
+            [later[0]].into_iter().chain(known.and_older()).chain(later[1..MAX_GAP].iter().copied())
+        {
+            match self.load_one(index, Some(series), need).await? {
+                None => newest = Some(series),
+                Some(Lack::Absent(address, _)) if !address.is_github() => continue,
+                Some(_) if series == later[0] => continue,
+                Some(_) => {}
             }
+            break;
+        }
+        let Some(mut newest) = newest else {
+            return self.require(index, Some(known), need).await.map(|()| known);
+        };
+        while newest < later[MAX_PROBES - 1]
+            && self.load_one(index, Some(newest.next()), need).await?.is_none()
+        {
             newest = newest.next();
+        }
+        // On GitHub, this fails for any answer but 404.
+        if !self.client.network.offline {
+            self.require(index, Some(newest.next()), need).await?;
         }
         Ok(newest)
     }
 
-    /// Returns the address of a changelog that was needed, and that only a request could bring.
+    /// `None` if the file is read now, or a folder on this machine does not have it.
     async fn load_one(
         &mut self,
         index: usize,
         series: Option<Series>,
         need: Need<'_>,
-    ) -> Result<Option<Address>> {
+    ) -> Result<Option<Lack>> {
         let place = self.places[index].clone();
         let series = series.filter(|_| matches!(place, Place::Folder(_)));
-        let will_do = |read: &Read| read.is_current || need.is_met_by_old(&read.listing);
-        if self.read.get(&(index, series)).is_some_and(|read| read.as_ref().is_none_or(will_do)) {
-            return Ok(None);
-        }
-        if let Some(cause) = self.failed.get(&(index, series)) {
-            return if matches!(need, Need::AtHand) { Ok(None) } else { Err(cause.clone()) };
+        match self.read.get(&(index, series)) {
+            Some(State::Read { listing, is_current })
+                if *is_current || need.is_met_by_old(listing) =>
+            {
+                return Ok(None);
+            }
+            Some(State::Absent(address, code)) => {
+                return Ok(Some(Lack::Absent(address.clone(), *code)));
+            }
+            Some(State::Failed(cause)) if !matches!(need, Need::AtHand) => {
+                return Err(cause.clone());
+            }
+            Some(State::Failed(_)) => return Ok(None),
+            _ => {}
         }
         let location = match place {
             Place::Lock(path) => Location::Path(path),
@@ -174,30 +235,24 @@ impl Loader {
                 blocking(move || read_file(&path, is_lock, series.is_some())).await
             }
         };
-        let answer =
-            answer.inspect_err(|cause| drop(self.failed.insert((index, series), cause.clone())))?;
-        let is_known_upstream = self.is_upstream
-            && series
-                .is_some_and(|s| (Series::OLDEST..=BuiltIn::DIGESTS.newest_series()).contains(&s));
-        let read = match (answer, location) {
-            (Answer::Current(listing), _) => Some((listing, true)),
-            (Answer::Old(listing), _) => Some((listing, false)),
-            (Answer::NotCached, Location::Url(address)) if !matches!(need, Need::AtHand) => {
-                return Ok(Some(address));
-            }
-            (Answer::NotCached, _) => return Ok(None),
-            (Answer::NotFound, Location::Url(address)) if series.is_none() || is_known_upstream => {
-                let source = Fault::Status { code: 404, retry_after: None };
-                return Err(Cause::Changelog { address, source });
-            }
-            (Answer::NotFound, _) => None,
-        };
-        let read = read.map(|(listing, is_current)| Read {
+        let admit = |listing, is_current| State::Read {
             listing: Arc::new(self.admit(listing, series)),
             is_current,
-        });
-        self.read.insert((index, series), read);
-        Ok(None)
+        };
+        let (state, result) = match (answer, location) {
+            (Ok(Answer::Current(listing)), _) => (admit(listing, true), Ok(None)),
+            (Ok(Answer::Old(listing)), _) => (admit(listing, false), Ok(None)),
+            (Ok(Answer::Absent(code)), Location::Url(address)) => {
+                (State::Absent(address.clone(), code), Ok(Some(Lack::Absent(address, code))))
+            }
+            (Ok(Answer::NotCached), Location::Url(address)) => {
+                return Ok(Some(Lack::NotCached(address)));
+            }
+            (Ok(_), Location::Path(_)) => return Ok(None),
+            (Err(cause), _) => (State::Failed(cause.clone()), Err(cause)),
+        };
+        self.read.insert((index, series), state);
+        result
     }
 
     /// A series' changelog speaks for that series alone, and upstream's links are not followed.
@@ -217,9 +272,12 @@ impl Loader {
 
 fn read_file(path: &Path, is_lock: bool, may_be_absent: bool) -> Result<Answer> {
     if may_be_absent && !path.try_exists().cannot("read", path)? {
-        return Ok(Answer::NotFound);
+        return Ok(Answer::Absent(404));
     }
-    let (bytes, name) = (store::read_named(path)?, store::name_of(path));
+    let (bytes, name) = (
+        if is_lock { store::read_lock(path) } else { store::read_named(path) }?,
+        store::name_of(path),
+    );
     let listing = if is_lock {
         let sha256 = Some(Hasher::digest(Algorithm::Sha256, &bytes));
         Listing::of_lock(&Lock::parse(&text::decode(&bytes), &name)?, sha256)

@@ -38,7 +38,8 @@ pub(super) enum Answer {
     /// As new as it can be had.
     Current(Listing),
     Old(Listing),
-    NotFound,
+    /// With the status that says so.
+    Absent(u16),
     /// There is no copy, and no request was to be made.
     NotCached,
 }
@@ -58,9 +59,9 @@ pub(super) async fn load(
         None => None,
     };
     let copy = match cached {
-        // An empty copy records a 404. Only `--offline` believes it.
+        // An empty copy records that there is none. Only `--offline` believes it.
         Some((_, document, _)) if document.body.is_empty() && client.network.offline => {
-            return Ok(Answer::NotFound);
+            return Ok(Answer::Absent(404));
         }
         Some((listing, ..)) if need.is_met_by_old(&listing) => return Ok(Answer::Old(listing)),
         Some((listing, _, age)) if client.network.offline => {
@@ -77,15 +78,18 @@ pub(super) async fn load(
     let etag = copy.as_ref().and_then(|copy| copy.etag.as_deref());
     let document = match client.document(address, etag).await {
         Ok(document) => document.or(copy).expect("only a copy's ETag can be confirmed"),
-        Err(fault) if fault.is_not_found() => {
-            if let Some(cache) = cache.filter(|_| copy.is_none() && !refresh).cloned() {
+        Err(Fault::Status { code: code @ (403 | 404 | 410), .. }) => {
+            if let Some(cache) = cache
+                .filter(|_| copy.is_none() && !refresh && (code != 403 || !address.is_github()))
+                .cloned()
+            {
                 let (address, nothing) = (
                     address.clone(),
                     Document { body: Vec::new(), etag: None, is_surely_whole: true },
                 );
                 blocking(move || cache.save_changelog(&address, &nothing)).await?;
             }
-            return Ok(Answer::NotFound);
+            return Ok(Answer::Absent(code));
         }
         Err(Fault::TooLarge(limit)) => {
             return Err(Cause::TooLarge { name: address.to_string(), limit });

@@ -10,7 +10,7 @@ use crate::catalog::built_in::BuiltIn;
 use crate::catalog::{Cache, Catalog, Release};
 use crate::cause::{Cause, Result};
 use crate::progress::Level;
-use crate::release::{Selector, Series, Version};
+use crate::release::{Selector, Series, Version, vendor_build};
 use crate::text::list;
 use crate::transfer::Client;
 
@@ -48,7 +48,14 @@ impl Sources {
 
     pub async fn resolve(&mut self, selector: &Selector) -> Result<Arc<Release>> {
         let version = match selector {
-            Selector::Exact(version) => Some(version.clone()),
+            Selector::Exact(version) => {
+                // Only the user's own digests can have such a version, and no server is asked for it.
+                if let Some(vendor) = vendor_build(&version.to_string()) {
+                    self.load(version.series(), Need::AtHand).await?;
+                    self.catalog.listed(version).next().ok_or(vendor)?;
+                }
+                Some(version.clone())
+            }
             Selector::Series(series) => self.newest_final(*series).await?,
             Selector::Stable => match self.newest_series(true).await? {
                 Some(series) => self.newest_final(series).await?,
@@ -140,6 +147,20 @@ impl Sources {
             }
         }
         Ok(versions)
+    }
+
+    /// The built-in and cached releases, newest first. It makes no request.
+    pub async fn versions_at_hand(&mut self) -> Vec<Version> {
+        self.load_at_hand().await;
+        let cached = self
+            .catalog
+            .all_listed()
+            .filter(|release| release.has_digests())
+            .map(|release| release.version.clone());
+        let all: BTreeSet<_> = cached
+            .chain(self.catalog.built_in.iter().flat_map(|digests| digests.versions()))
+            .collect();
+        all.into_iter().rev().collect()
     }
 
     pub async fn newest_final(&mut self, series: Series) -> Result<Option<Version>> {

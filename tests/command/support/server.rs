@@ -10,6 +10,11 @@ use std::sync::{Arc, Mutex};
 use std::thread::{sleep, spawn};
 use std::time::{Duration, Instant};
 
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::WebPkiClientVerifier;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+
 #[derive(Clone, Debug)]
 pub struct Request {
     /// As sent, with its query.
@@ -136,13 +141,34 @@ impl Server {
         let made =
             rcgen::generate_simple_self_signed(["127.0.0.1".to_owned(), "origin.test".to_owned()])
                 .unwrap();
-        let key = rustls::pki_types::PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
-        let config = rustls::ServerConfig::builder_with_provider(
-            rustls::crypto::aws_lc_rs::default_provider().into(),
-        );
-        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        let config = config.with_single_cert(vec![made.cert.der().clone()], key.into()).unwrap();
-        (Self::listen(root, Some(Arc::new(config))), made.cert.pem())
+        let certificate = made.cert.pem();
+        (Self::start_with(root, &certificate, &made.signing_key.serialize_pem(), None), certificate)
+    }
+
+    /// All in PEM. The key need not fit. With `client`, every client must show that certificate.
+    pub fn start_with(root: &Path, certificate: &str, key: &str, client: Option<&str>) -> Self {
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let der = |pem: &str| CertificateDer::from_pem_slice(pem.as_bytes()).unwrap();
+        let key = provider
+            .key_provider
+            .load_private_key(PrivateKeyDer::from_pem_slice(key.as_bytes()).unwrap());
+        let own = SingleCertAndKey::from(CertifiedKey::new(vec![der(certificate)], key.unwrap()));
+        let clients = client.map_or(WebPkiClientVerifier::no_client_auth(), |pem| {
+            let mut roots = rustls::RootCertStore::empty();
+            roots.add(der(pem)).unwrap();
+            WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone())
+                .build()
+                .unwrap()
+        });
+        let config = rustls::ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .unwrap();
+        Self::listen(
+            root,
+            Some(Arc::new(
+                config.with_client_cert_verifier(clients).with_cert_resolver(Arc::new(own)),
+            )),
+        )
     }
 
     fn listen(root: &Path, tls: Option<Arc<rustls::ServerConfig>>) -> Self {
@@ -225,13 +251,16 @@ impl State {
                 .collect();
             let Some(first) = lines.first() else { return Ok(()) };
             let request = self.record(&lines, connection);
-            if first.starts_with("CONNECT") {
-                return tunnel(&request.target, raw);
-            }
-            let normal =
-                if first.starts_with("GET") { self.file(&request) } else { Reply::status(405) };
+            let normal = match first.split(' ').next() {
+                Some("GET") => self.file(&request),
+                Some("CONNECT") => Reply::status(200),
+                _ => Reply::status(405),
+            };
             let handler = self.handler.lock().unwrap().clone();
             let reply = handler(&request, normal);
+            if first.starts_with("CONNECT") && reply.status == 200 {
+                return tunnel(&request.target, raw);
+            }
             let sent = self.send(&reply, stream.get_mut());
             if reply.stall {
                 let _ = stream.read(&mut [0]);
