@@ -113,6 +113,11 @@ pub enum Cause {
     DamagedLock { origin: Origin, fault: String },
     #[error("{origin}: the lock file has format version {found}, and this kubesum reads {known}")]
     NewerLock { origin: Origin, found: u64, known: u64 },
+    #[error(
+        "{name} should have {}, and has {found}: it was cut short, or has lost or gained an entry",
+        count(*promised, noun)
+    )]
+    Miscounted { name: String, noun: &'static str, promised: usize, found: usize },
     #[error("{origin}: the line is malformed: {fault}")]
     MalformedSums { origin: Origin, fault: String },
 
@@ -130,8 +135,8 @@ pub enum Cause {
     SeveralReleases { digests: String, releases: Vec<Version> },
     #[error("the digests of {} have no {wanted}", list(releases))]
     NoSuchTarball { releases: Vec<Version>, wanted: String, published: String },
-    #[error("a lock file holds no images")]
-    ImagesFromLock,
+    #[error("a lock file holds no {0}")]
+    NotInLocks(&'static str),
     #[error("the changelog has no images for {}", list(.0))]
     NoImages(Vec<Version>),
     #[error("there is no binary {quoted}")]
@@ -157,6 +162,9 @@ pub enum Cause {
     #[error("nothing to check: {name} lists {}", if *is_empty { "no file" } else { "only files that do not exist" })]
     NothingListed { name: String, is_empty: bool },
 
+    #[error("nothing to check: no Kubernetes binary is in {0}")]
+    NoneInstalled(String),
+
     // Unpacking.
     #[error("cannot unpack {tarball}")]
     Unpack { tarball: String, source: Arc<io::Error> },
@@ -164,6 +172,10 @@ pub enum Cause {
     MemberTooLarge { tarball: String, size: u64, limit: u64 },
     #[error("it cannot be checked without a verified {0}")]
     NoVerifiedTarball(String),
+    #[error("it is not installed, since another of the binaries cannot be")]
+    Withheld,
+    #[error("its pin at {origin} is not the digest of the binary in {tarball}")]
+    PinContradicted { origin: Origin, tarball: String },
 
     // Locks and mirrors.
     #[error("a lock file is written to a file, not to `-`")]
@@ -172,6 +184,8 @@ pub enum Cause {
     NoLock(PathBuf),
     #[error("{} pins nothing", .0.display())]
     NoPins(PathBuf),
+    #[error("the lock has no {selector} to remove; it pins {pinned}")]
+    NotPinned { selector: Selector, pinned: String },
     #[error("a version or a series can be removed, but not `stable`")]
     RemoveStable,
     #[error("{0} is both asked for and to be removed")]
@@ -199,8 +213,8 @@ pub enum Cause {
     },
     #[error("nothing was changed: {digests} does not confirm {} in the mirror's lock", count(*pins, "pin"))]
     UnconfirmedPins { digests: String, pins: usize },
-    #[error("{}", list(.0))]
-    Outdated(Vec<String>),
+    #[error("{}", .0.join("; "))]
+    Denied(Vec<String>),
 }
 
 impl Cause {
@@ -209,7 +223,9 @@ impl Cause {
         match self {
             Self::Failed { kind, .. } => *kind,
             Self::SearchCutShort(cause) => cause.kind(),
-            Self::UnconfirmedPins { .. } | Self::Outdated(_) => ErrorKind::Verification,
+            Self::UnconfirmedPins { .. } | Self::Denied(_) | Self::PinContradicted { .. } => {
+                ErrorKind::Verification
+            }
             Self::Download { source, .. } | Self::Changelog { source, .. }
                 if source.is_a_setting() =>
             {
@@ -222,6 +238,7 @@ impl Cause {
             | Self::SharedCache(_)
             | Self::Stopped
             | Self::Unread
+            | Self::Withheld
             | Self::Download { .. }
             | Self::Changelog { .. }
             | Self::NotCached(_)

@@ -56,7 +56,9 @@ pub fn conclude(report: Report, noun: &'static str) -> Result<Report> {
     let Some(kind) = kinds.max() else { return Ok(report) };
 
     // A binary that waits for its tarball fares as that does.
-    let mut own = causes().filter(|cause| !matches!(cause, Cause::NoVerifiedTarball(_))).peekable();
+    let mut own = causes()
+        .filter(|cause| !matches!(cause, Cause::NoVerifiedTarball(_) | Cause::Withheld))
+        .peekable();
     let is_retryable = wrong == 0 && own.peek().is_some() && own.all(Cause::is_retryable);
     let (unchecked, total) = (causes().count(), report.entries.len());
     let cause = Cause::Failed { wrong, unchecked, total, noun, kind, is_retryable };

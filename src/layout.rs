@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::catalog::Artifact;
 use crate::hash::Algorithm;
-use crate::release::{Platform, Version};
+use crate::release::{ArtifactName, Platform, Version};
 
 pub const RELEASES: &str = "release";
 pub const BIN: &str = "bin";
@@ -21,6 +21,12 @@ pub fn download(root: &Path, artifact: &Artifact) -> PathBuf {
 
 pub fn bin_folder(release_folder: &Path, platform: &Platform) -> PathBuf {
     release_folder.join(BIN).join(platform.os()).join(platform.arch())
+}
+
+/// `v1.36.1/bin/linux/amd64/kubelet`, as a URL has it.
+pub fn short_path_of_binary(tarball: &Artifact, name: &ArtifactName) -> String {
+    let platform = tarball.platform.as_ref().map(Platform::to_string).unwrap_or_default();
+    format!("{}/{BIN}/{platform}/{name}", tarball.release)
 }
 
 /// The platform of a folder named `bin/OS/ARCH`.

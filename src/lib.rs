@@ -61,17 +61,19 @@ mod transfer;
 mod work;
 
 pub use catalog::lock::Lock;
-pub use catalog::{Artifact, CacheFolder, Choice, DigestSource, Digests, Filter, Image};
+pub use catalog::{
+    Artifact, Binaries, CacheFolder, Choice, Cve, DigestSource, Digests, Filter, Image,
+};
 pub use cause::{Cause, ErrorKind};
 pub use error::{Error, Result};
 pub use hash::{Algorithm, Backend, Digest};
 pub use location::{Address, Location};
-pub use ops::{Absent, Kubesum, MirrorOptions, Options, Outdated};
+pub use ops::{Absent, Gates, Kubesum, LockOptions, MirrorOptions, Options, Outdated};
 pub use origin::Origin;
 pub use parse::ParseError;
 pub use progress::{Level, Reporter, Task};
 pub use release::{ArtifactName, Kind, Platform, Selector, Series, Version};
-pub use report::{Action, Entry, Reason, Report, Status};
+pub use report::{Action, Entry, FileType, Reason, Report, Status};
 pub use secrets::{has_secret, redact};
 pub use transfer::{Fault, Network};
 

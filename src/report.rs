@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use crate::catalog::Artifact;
+use crate::catalog::{Artifact, Cve};
 use crate::cause::Cause;
 use crate::hash::Digest;
 use crate::location::Location;
 use crate::origin::Origin;
-use crate::release::{Kind, Platform, Version};
+use crate::release::{ArtifactName, Kind, Platform, Version, binary};
 
 /// The result of an operation. A failed one has its report in [`Error::report`](crate::Error::report).
 #[derive(Clone, Debug, Default)]
@@ -17,7 +17,12 @@ pub struct Report {
     pub entries: Vec<Entry>,
     /// Remarks on the whole, such as how many files were passed over.
     pub notes: Vec<String>,
-    /// Whether the destination was changed. The cache does not count.
+    /// Remarks that the [`Reporter`](crate::Reporter) has heard already.
+    pub warnings: Vec<String>,
+    /// What later patches say that they fix, if that was searched for.
+    pub cves: Option<Vec<Cve>>,
+    /// Whether the destination was changed, or would be by the `install` that was only previewed.
+    /// The cache does not count.
     pub changed: bool,
     /// The SHA-256 of the lock file that a mirror got, or that a check was made against.
     pub lock_sha256: Option<Digest>,
@@ -27,6 +32,30 @@ impl Report {
     pub(crate) fn of(entries: Vec<Entry>) -> Self {
         let changed = entries.iter().any(|entry| entry.action.is_some_and(Action::is_change));
         Self { entries, changed, ..Self::default() }
+    }
+}
+
+/// What sort of file an entry is about.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FileType {
+    /// A published download.
+    Tarball,
+    /// A file out of one.
+    Binary,
+    /// A sidecar, a list, a marker or a stranger.
+    #[default]
+    Other,
+}
+
+impl FileType {
+    /// The name in lower case.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Tarball => "tarball",
+            Self::Binary => "binary",
+            Self::Other => "other",
+        }
     }
 }
 
@@ -125,6 +154,8 @@ pub enum Reason {
     UnknownDigest,
     /// A binary outside a mirror differs from the published one.
     OtherBuild,
+    /// A binary is of no release that the lock pins.
+    UnpinnedBinary,
     /// A binary, sidecar, sums list or marker of a mirror is wrong or gone.
     Derived,
     /// A sums list or a marker has fallen behind its mirror.
@@ -141,6 +172,8 @@ pub enum Reason {
     Stray,
     /// An interrupted run left it.
     Partial,
+    /// A lock file cannot be read as one.
+    DamagedLock(Cause),
     /// A pin differs from what is published.
     PinDiffers,
     /// The source of digests does not have a pinned file.
@@ -157,6 +190,8 @@ pub struct Entry {
     pub release: Option<Version>,
     /// Its published name, or else its own.
     pub name: String,
+    /// What sort of file it is.
+    pub file_type: FileType,
     /// The kind of the tarball that it is, or came from.
     pub kind: Option<Kind>,
     /// Its platform.
@@ -211,11 +246,34 @@ impl Entry {
         self.trouble.as_ref().map_or(&[], |trouble| &trouble.warnings)
     }
 
+    /// Replaces the reason of a failure with a better one.
+    pub(crate) fn explain(&mut self, reason: Reason, note: String) {
+        self.trouble.get_or_insert_default().reason = Some(reason);
+        self.notes.push(note);
+    }
+
+    pub(crate) fn binary(tarball: &Artifact, name: &ArtifactName, digest: Digest) -> Self {
+        Self {
+            name: name.to_string(),
+            file_type: FileType::Binary,
+            url: None,
+            digest: Some(digest),
+            ..tarball.into()
+        }
+    }
+
     /// A file that is known only by its path.
     pub(crate) fn at(path: impl Into<PathBuf>) -> Self {
         let path: PathBuf = path.into();
         let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned();
-        Self { name, path: Some(path), ..Self::default() }
+        let file_type = match &*name {
+            name if binary::smallest_kind(name).is_some() => FileType::Binary,
+            name if name.starts_with("kubernetes") && name.ends_with(".tar.gz") => {
+                FileType::Tarball
+            }
+            _ => FileType::Other,
+        };
+        Self { name, file_type, path: Some(path), ..Self::default() }
     }
 }
 
@@ -224,6 +282,7 @@ impl From<&Artifact> for Entry {
         Self {
             release: Some(artifact.release.clone()),
             name: artifact.name.to_string(),
+            file_type: FileType::Tarball,
             kind: artifact.kind,
             platform: artifact.platform.clone(),
             url: Some(Location::Url(artifact.url.clone())),

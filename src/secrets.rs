@@ -49,7 +49,7 @@ fn has_credentials(text: &str) -> bool {
             .rsplit_once('.')
             .is_some_and(|(_, top)| top.starts_with(|c: char| c.is_ascii_alphabetic()));
         let has_port = host.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-        before.contains(':') || is_named || has_port
+        before.contains(':') || before.contains("//") || host == "localhost" || is_named || has_port
     })
 }
 
@@ -72,6 +72,8 @@ mod tests {
             ("https://[::1]:8/x", "https://[::1]:8/x"),
             ("h/x?sig=1", "h/x"),
             ("token@h.example/x", "h.example/x"),
+            ("token@localhost/x", "localhost/x"),
+            ("https//token@h/x", "h/x"),
             ("what? a@b", "what? a@b"),
             ("workspace@2/runc@1.4.0", "workspace@2/runc@1.4.0"),
         ] {

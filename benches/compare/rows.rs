@@ -37,6 +37,7 @@ pub fn all() -> Vec<Row> {
         mirror_binaries(),
         audit(),
         install(),
+        installed(),
         list("built-in", "--offline"),
         list("a 500 KB changelog", "--changelog long.md"),
     ];
@@ -274,6 +275,20 @@ fn install() -> Row {
         peers: vec![("curl, sha512sum, tar", script)],
         check: "for name in kube{adm,let,ctl}; do cmp out/$name members/kubernetes/node/bin/$name; done".to_owned(),
         ..Row::default()
+    }
+}
+
+fn installed() -> Row {
+    let repeat = |command: &str| format!("for _ in {{1..10}}; do {command}; done >out/result");
+    Row {
+        name: "`verify --installed` 10 times, three pinned binaries".to_owned(),
+        target: "1x",
+        once: "rm -rf node node.lock; mkdir node; cp members/kubernetes/node/bin/kube{adm,let,ctl} node
+               $K lock 1.90.0 -q --kind node --platform linux/amd64 --binaries --changelog real --from $HTTP/real --lock node.lock".to_owned(),
+        before: read_into_cache("node"),
+        ours: repeat("$K verify --installed node --lock node.lock --offline 2>/dev/null"),
+        peers: vec![("openssl", repeat("ls -S node/* | xargs -P $CORES -n 1 openssl dgst -sha256 -r"))],
+        check: "test $({ grep ^verified out/result || cut -c1-64 out/result | grep -Ff <(grep -o 'sha256:[0-9a-f]*' node.lock | cut -c8-); } | wc -l) = 30".to_owned(),
     }
 }
 

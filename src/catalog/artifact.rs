@@ -1,15 +1,19 @@
 //! What a source of digests publishes.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::cause::Cause;
-use crate::hash::{Digest, Hasher};
+use crate::hash::Digest;
 use crate::location::Address;
 use crate::origin::Origin;
 use crate::release::{ArtifactName, Kind, Platform, Version};
 use crate::text::quote;
 
 const UPSTREAM_TARBALLS: &str = "https://dl.k8s.io";
+
+/// The SHA-256 of each binary in a tarball, by its name.
+pub type Binaries = BTreeMap<ArtifactName, Digest>;
 
 /// A published file.
 #[derive(Clone, Debug)]
@@ -29,6 +33,8 @@ pub struct Artifact {
     pub digest: Digest,
     /// Where that digest was read.
     pub origin: Origin,
+    /// The binaries in it that a lock file pins.
+    pub binaries: Binaries,
     /// What the source itself links to, which by default is not followed.
     pub(crate) link: Address,
 }
@@ -55,17 +61,35 @@ impl Artifact {
             _ => {
                 let (kind, platform) = (name.kind(), name.platform());
                 let (release, link) = (release.clone(), url.clone());
-                Ok(Self { release, name, kind, platform, url, digest, origin, link })
+                Ok(Self {
+                    release,
+                    name,
+                    kind,
+                    platform,
+                    url,
+                    digest,
+                    origin,
+                    binaries: Binaries::new(),
+                    link,
+                })
             }
         }
     }
 
     /// Such a digest would pass a file of no bytes, which needs no download.
     pub(super) fn refuse_if_empty(&self) -> Result<(), Cause> {
-        match self.digest == Hasher::digest(self.digest.algorithm(), &[]) {
-            true => Err(Cause::EmptyDigest { origin: self.origin.clone(), file: self.to_string() }),
-            false => Ok(()),
-        }
+        let binaries = self.binaries.iter().find(|(_, digest)| digest.is_of_nothing());
+        let name =
+            self.digest.is_of_nothing().then_some(&self.name).or(binaries.map(|(name, _)| name));
+        let empty = |name| Cause::EmptyDigest {
+            origin: self.origin.clone(),
+            file: format!("{name} of {}", self.release),
+        };
+        name.map(empty).map_or(Ok(()), Err)
+    }
+
+    pub(crate) fn with_binaries(self, binaries: Binaries) -> Self {
+        Self { binaries, ..self }
     }
 
     /// Where Kubernetes publishes it.
@@ -110,4 +134,20 @@ pub struct Image {
     pub name: String,
     /// The architectures in its manifest list.
     pub architectures: Vec<String>,
+}
+
+/// A vulnerability that a later patch of a release's series says that it fixes.
+///
+/// That does not say that the release has it, and the changelogs leave some out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Cve {
+    /// The release that was asked about.
+    pub release: Version,
+    /// Such as `CVE-2024-9042`.
+    pub id: String,
+    /// The rest of its heading in the changelog.
+    pub title: String,
+    /// The first later release that names it.
+    pub fixed_in: Version,
 }

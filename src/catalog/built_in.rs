@@ -33,8 +33,8 @@ impl BuiltIn<'_> {
             (memmem::find(bytes, pin.as_bytes())?, memmem::rfind(bytes, pin.as_bytes())?);
         let end = memmem::find(&bytes[last + 1..], PIN.as_bytes())
             .map_or(bytes.len(), |at| last + 1 + at);
-        let head = &self.0[..self.0.find("[[")?];
-        let lock = Lock::parse(&format!("{head}{}", &self.0[first..end]), NAME)
+        // Under the file's own head, the counts would be wrong.
+        let lock = Lock::parse(&format!("version = 1\n{}", &self.0[first..end]), NAME)
             .expect("a test parses the whole built-in lock");
         let mut release = Release::new(version.clone());
         for mut artifact in lock.artifacts().cloned() {

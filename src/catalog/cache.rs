@@ -92,10 +92,10 @@ impl Cache {
         Ok(())
     }
 
-    /// Where the tarball with this digest is, or can be put.
-    pub fn tarball(&self, digest: &Digest) -> Result<Option<PathBuf>> {
+    /// Where the tarball with this digest is or, if one `may_add` to the cache, can be put.
+    pub fn tarball(&self, digest: &Digest, may_add: bool) -> Result<Option<PathBuf>> {
         let path = self.path(TARBALLS, digest);
-        Ok((self.prepare(&path)? || path.is_file()).then_some(path))
+        Ok(((may_add && self.prepare(&path)?) || path.is_file()).then_some(path))
     }
 
     /// Marks a tarball as used just now, and evicts the least recently used ones past the limit.

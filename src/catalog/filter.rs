@@ -37,7 +37,7 @@ impl<T: Ord> Choice<T> {
         .flatten()
     }
 
-    fn allows(&self, value: Option<&T>) -> bool {
+    pub(crate) fn allows(&self, value: Option<&T>) -> bool {
         match self {
             Self::All => true,
             Self::Only(values) => value.is_some_and(|value| values.contains(value)),
@@ -108,9 +108,14 @@ impl Filter {
 
     pub(crate) fn allows(&self, artifact: &Artifact) -> bool {
         self.kinds.as_ref().is_none_or(|kinds| kinds.allows(artifact.kind.as_ref()))
-            && self.platforms.as_ref().is_none_or(|platforms| {
-                artifact.platform.is_none() || platforms.allows(artifact.platform.as_ref())
-            })
+            && self.allows_platform(artifact)
+    }
+
+    pub(crate) fn allows_platform(&self, artifact: &Artifact) -> bool {
+        let platform = artifact.platform.as_ref();
+        self.platforms
+            .as_ref()
+            .is_none_or(|platforms| platform.is_none() || platforms.allows(platform))
     }
 
     /// The artifacts of `releases` that pass. Each kind and platform named must match in one of them.

@@ -24,6 +24,8 @@ pub struct Listing {
 #[derive(Debug, Default)]
 pub(super) struct Index {
     releases_by_digest: HashMap<Digest, Vec<Version>>,
+    /// The release, tarball and name of each pinned binary.
+    pub(super) binaries: HashMap<Digest, Vec<(Version, ArtifactName, ArtifactName)>>,
     pub(super) names: HashSet<ArtifactName>,
     pub(super) has_sha256: bool,
 }
@@ -65,10 +67,17 @@ impl Listing {
     pub(super) fn index(&self) -> &Index {
         self.index.get_or_init(|| {
             let mut index = Index::default();
-            for Artifact { release, name, digest, .. } in self.artifacts() {
+            for Artifact { release, name, digest, binaries, .. } in self.artifacts() {
                 index.releases_by_digest.entry(*digest).or_default().push(release.clone());
+                for (binary, digest) in binaries {
+                    index.binaries.entry(*digest).or_default().push((
+                        release.clone(),
+                        name.clone(),
+                        binary.clone(),
+                    ));
+                }
                 index.names.insert(name.clone());
-                index.has_sha256 |= digest.algorithm() == Algorithm::Sha256;
+                index.has_sha256 |= digest.algorithm() == Algorithm::Sha256 || !binaries.is_empty();
             }
             index
         })

@@ -14,6 +14,8 @@ pub struct Release {
     pub version: Version,
     artifacts: IndexMap<ArtifactName, Artifact>,
     images: IndexMap<String, Image>,
+    /// The CVEs that it says it fixes, with their titles.
+    pub(super) cves: IndexMap<String, String>,
     /// The first fault, which makes every row suspect.
     damage: Option<Cause>,
     image_damage: Option<Cause>,
@@ -24,7 +26,15 @@ pub struct Release {
 impl Release {
     pub(super) fn new(version: Version) -> Self {
         let (artifacts, images) = (IndexMap::new(), IndexMap::new());
-        Self { version, artifacts, images, damage: None, image_damage: None, has_weak_rows: false }
+        Self {
+            version,
+            artifacts,
+            images,
+            cves: IndexMap::new(),
+            damage: None,
+            image_damage: None,
+            has_weak_rows: false,
+        }
     }
 
     /// In the order of the source.
@@ -103,6 +113,7 @@ impl Release {
     pub(super) fn merge(mut self, other: Self) -> Self {
         self.damage = self.damage.or(other.damage);
         self.image_damage = self.image_damage.or(other.image_damage);
+        self.cves.extend(other.cves);
         self.has_weak_rows |= other.has_weak_rows;
         other.artifacts.into_values().for_each(|artifact| self.add(artifact));
         other.images.into_values().for_each(|image| self.add_image(image));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::built_in::BuiltIn;
 use super::lock::{Lock, Request};
-use super::{Artifact, Listing, Release};
+use super::{Artifact, Cve, Listing, Release};
 use crate::cause::{Cause, Result};
 use crate::hash::{Algorithm, Digest, Fingerprint};
 use crate::release::{ArtifactName, Selector, Series, Version};
@@ -74,6 +74,53 @@ impl Catalog {
             found.extend(artifacts.filter(|artifact| file.matches(&artifact.digest)).cloned());
         }
         Ok(found)
+    }
+
+    /// The pinned binaries that a file with these digests is, each with its tarball. Newest first.
+    pub fn binaries_with(
+        &self,
+        file: &Fingerprint,
+    ) -> impl Iterator<Item = (&Artifact, &ArtifactName)> {
+        let sha256 = file.digest(Algorithm::Sha256);
+        self.listings.iter().filter(|_| self.is_lock).flat_map(move |listing| {
+            let found = sha256.and_then(|digest| listing.index().binaries.get(&digest));
+            found.into_iter().flatten().rev().filter_map(|(release, tarball, name)| {
+                Some((listing.releases.get(release)?.get(tarball)?, name))
+            })
+        })
+    }
+
+    pub fn has_binaries(&self) -> bool {
+        self.is_lock && self.listings.iter().any(|listing| !listing.index().binaries.is_empty())
+    }
+
+    /// What the later releases of a series say that they fix, and what was searched for that.
+    pub fn cves_after(&self, release: &Version) -> (Vec<Cve>, String) {
+        let later: BTreeSet<_> =
+            self.versions_in(release.series()).filter(|version| *version > release).collect();
+        let mut cves = Vec::<Cve>::new();
+        for fixing in later.iter().flat_map(|version| self.listed(version)) {
+            for (id, title) in &fixing.cves {
+                if !cves.iter().any(|cve| cve.id == *id) {
+                    cves.push(Cve {
+                        release: release.clone(),
+                        id: id.clone(),
+                        title: title.clone(),
+                        fixed_in: fixing.version.clone(),
+                    });
+                }
+            }
+        }
+        let searched = match later.first().zip(later.last()) {
+            None => format!("{} has no later release of {} to search", self.name, release.series()),
+            Some((only, last)) if only == last => {
+                format!("searched the security section of {only} in {}", self.name)
+            }
+            Some((first, last)) => {
+                format!("searched the security sections of {first} to {last} in {}", self.name)
+            }
+        };
+        (cves, format!("CVEs fixed after {release}: {searched}. Changelogs leave some CVEs out"))
     }
 
     /// The algorithms that a file of unknown release must be hashed with.

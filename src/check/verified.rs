@@ -63,6 +63,12 @@ impl Sample {
             && self.appearance().is_some()
     }
 
+    /// In words, with one of its digests.
+    pub fn describe(&self, digest: &Digest) -> String {
+        let looks = self.appearance().map(|looks| format!("; {looks}")).unwrap_or_default();
+        format!("{} with the digest {digest}{looks}", bytesize::ByteSize(self.fingerprint.size))
+    }
+
     /// What the bytes seem to be, if that is plain to see.
     pub fn appearance(&self) -> Option<&'static str> {
         let start = self.start.as_deref()?;

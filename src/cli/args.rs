@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use clap::{
+    ArgGroup, ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum,
+};
 use kubesum::{Level, Platform, Selector, Series};
 
 use crate::settings::{CacheArgs, DownloadArgs, FilterArgs, SourceArgs, path};
@@ -49,11 +51,12 @@ pub enum Command {
   kubesum releases
   kubesum releases 1.35 1.36 --pre")]
     Releases(Releases),
-    /// Show the published files with their digests, or the container images
+    /// Show the published files with their digests, the container images, or CVEs
     #[command(after_help = "Examples:
   kubesum list v1.36.1 --kind server
   kubesum list v1.36.1 --format sums > SHA512SUMS
-  kubesum list 1.36 --images")]
+  kubesum list 1.36 --images
+  kubesum list v1.36.0 --cves")]
     List(List),
     /// Download tarballs, verifying them as they arrive
     #[command(
@@ -71,7 +74,8 @@ Examples:
 
 Examples:
   kubesum verify kubernetes-node-linux-amd64.tar.gz
-  kubesum verify /usr/local/bin/kubelet --release 1.36.1
+  kubesum verify /usr/local/bin/kubelet
+  kubesum verify --installed --lock kubesum.lock --offline
   kubesum verify vendor --lock kubesum.lock --format junit
   kubesum verify --sums SHA512SUMS"
     )]
@@ -85,9 +89,10 @@ Examples:
     #[command(
         mut_arg("lock", |lock| lock.help("The lock file to write or check [default: kubesum.lock]")),
         after_help = "Examples:
-  kubesum lock 1.36 --kind client,node --platform linux/amd64
+  kubesum lock 1.36 --kind client,node --platform linux/amd64 --binaries
+  kubesum lock 1.37 --remove 1.36
   kubesum lock --update
-  kubesum lock --check --deny-outdated")]
+  kubesum lock --check --deny-cves")]
     Lock(Lock),
     /// Build or update a mirror that installers can use
     #[command(
@@ -142,6 +147,9 @@ pub struct List {
     /// Show container images, one reference a line
     #[arg(long, conflicts_with_all = ["kind", "platform"])]
     pub images: bool,
+    /// Show the CVEs that later patches of the series say they fix
+    #[arg(long, conflicts_with_all = ["kind", "platform", "images"])]
+    pub cves: bool,
     #[command(flatten)]
     pub filter: FilterArgs,
     #[command(flatten)]
@@ -170,11 +178,14 @@ pub struct Fetch {
 #[derive(Args)]
 pub struct Verify {
     /// Tarballs, bare binaries, folders and mirrors
-    #[arg(value_name = "PATH", value_parser = path(), required_unless_present = "sums")]
+    #[arg(value_name = "PATH", value_parser = path(), required_unless_present_any = ["sums", "installed"])]
     pub paths: Vec<PathBuf>,
-    /// The release they should be from [default: from the path, or by digest]
+    /// The release they should be from [default: from the path, the digest or the binary]
     #[arg(long)]
     pub release: Option<Selector>,
+    /// Check just the Kubernetes binaries in these folders [default: those on PATH]
+    #[arg(long, conflicts_with_all = ["sums", "kind"])]
+    pub installed: bool,
     /// Check the files in this SHA512SUMS or SHA256SUMS list instead
     #[arg(long, value_name = "FILE", value_parser = path(), conflicts_with_all = ["paths", "release", "kind", "platform"])]
     pub sums: Option<PathBuf>,
@@ -204,6 +215,9 @@ pub struct Install {
     /// One platform, such as linux/arm64 [default: this host]
     #[arg(long, value_name = "OS/ARCH")]
     pub platform: Option<Platform>,
+    /// Say what would change; in JSON, `changed` tells
+    #[arg(long)]
+    pub dry_run: bool,
     #[command(flatten)]
     pub source: SourceArgs,
     #[command(flatten)]
@@ -213,10 +227,17 @@ pub struct Install {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("gates").multiple(true).requires("check").conflicts_with_all(["releases", "update", "binaries", "remove"]))]
 pub struct Lock {
     /// v1.36.1, 1.36 or stable, to add to the file
-    #[arg(value_name = "RELEASE", required_unless_present_any = ["update", "check", "deny_outdated"])]
+    #[arg(value_name = "RELEASE", required_unless_present_any = ["update", "check", "binaries", "remove", "gates"])]
     pub releases: Vec<Selector>,
+    /// Download the tarballs, and pin the binaries in them too
+    #[arg(long, conflicts_with_all = ["update", "check"])]
+    pub binaries: bool,
+    /// Drop a version or series; what is added takes over its choices
+    #[arg(long, value_name = "RELEASE", conflicts_with_all = ["update", "check"])]
+    pub remove: Vec<Selector>,
     /// Move each series to its newest final release
     #[arg(long, conflicts_with_all = ["releases", "check", "kind", "platform"])]
     pub update: bool,
@@ -224,12 +245,20 @@ pub struct Lock {
     #[arg(long, conflicts_with_all = ["releases", "kind", "platform"])]
     pub check: bool,
     /// With --check, fail if a newer patch is out
-    #[arg(long, requires = "check", conflicts_with_all = ["releases", "update"])]
+    #[arg(long, group = "gates")]
     pub deny_outdated: bool,
+    /// With --check, fail if a later patch fixes a CVE
+    #[arg(long, group = "gates")]
+    pub deny_cves: bool,
+    /// With --check, fail if a series is not among the three newest
+    #[arg(long, group = "gates")]
+    pub deny_unsupported: bool,
     #[command(flatten)]
     pub filter: FilterArgs,
     #[command(flatten)]
     pub source: SourceArgs,
+    #[command(flatten)]
+    pub download: DownloadArgs,
     #[command(flatten)]
     pub report: ReportArgs,
 }
@@ -248,7 +277,7 @@ pub struct Mirror {
     /// Remove a version or a whole series, if the rest succeeds; repeatable
     #[arg(long, value_name = "RELEASE")]
     pub remove: Vec<Selector>,
-    /// Show what would be downloaded and removed
+    /// Show what would change
     #[arg(long)]
     pub dry_run: bool,
     #[command(flatten)]

@@ -33,11 +33,15 @@ pub fn for_reason(reason: &Reason) -> Option<String> {
         Reason::NotWhereListed => {
             "paths are relative to the list; --ignore-missing passes over absent files"
         }
+        Reason::DamagedLock(cause) => return for_cause(cause),
+        Reason::UnpinnedBinary => {
+            "`kubesum install --lock FILE` gets the pinned binary; or pin its release too"
+        }
         Reason::Stray => "keep files that the digests do not cover in another folder",
         Reason::Partial => "run the interrupted command again",
         Reason::PinDiffers => {
             "a pin is never changed for you. Find out why it differs; to re-pin on purpose, delete \
-             its [[artifact]] entry from the lock file, and run `kubesum lock --update` (for a \
+             its [[artifact]] entry or `binaries` line from the lock file, and run `kubesum lock --update` (for a \
              mirror, `kubesum mirror`)"
         }
         Reason::PinUnpublished => "name a source that has every pinned release",
@@ -116,6 +120,13 @@ pub fn for_cause(cause: &Cause) -> Option<String> {
         Cause::EmptyDigest { .. } => {
             "delete that entry from a lock file and run `kubesum lock --update`, or use a fresh changelog"
         }
+        Cause::Miscounted { noun: "request", promised, found, .. } if found < promised => {
+            "restore it from version control; `kubesum lock --remove` drops a release on purpose"
+        }
+        Cause::Miscounted { .. } => {
+            "restore it, or have `kubesum lock --update` (for a mirror, `kubesum mirror`) pin afresh what it lacks"
+        }
+        Cause::NoneInstalled(_) => "name the folders that hold them after --installed",
         Cause::NewerLock { .. } => "upgrade kubesum",
         Cause::MalformedSums { .. } => "a line reads `DIGEST  NAME` or `SHA512 (NAME) = DIGEST`",
 
@@ -129,7 +140,7 @@ pub fn for_cause(cause: &Cause) -> Option<String> {
             "their tarballs have the same names, so name one, or use `kubesum mirror`"
         }
         Cause::NoSuchTarball { published, .. } => return Some(format!("they have {published}")),
-        Cause::ImagesFromLock => "use a changelog",
+        Cause::NotInLocks(_) => "use a changelog",
         Cause::NoSuchBinary { meant: Some(meant), known, .. } => {
             return Some(format!("did you mean {meant}? The binaries are {}", joined(known)));
         }
@@ -163,8 +174,8 @@ pub fn for_cause(cause: &Cause) -> Option<String> {
             "if kubesum is to take their place, move them away; or mirror into another folder"
         }
         Cause::UnconfirmedPins { .. } => "--remove RELEASE takes a release out of the mirror",
-        Cause::Outdated(_) => {
-            "`kubesum lock --update` moves a series; to replace an exact version, delete the lock file and make it anew"
+        Cause::Denied(_) => {
+            "`kubesum lock --update` moves a series to its newest patch, and `kubesum lock NEW --remove OLD` goes to any other release"
         }
         _ => return None,
     };

@@ -15,7 +15,9 @@ struct Document<'a> {
     changed: bool,
     error: Option<Failure<'a>>,
     artifacts: Files<'a>,
-    notes: &'a [String],
+    notes: Vec<&'a String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cves: Option<Vec<Cve<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     lock_sha256: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -37,6 +39,7 @@ struct Failure<'a> {
 struct File<'a> {
     release: Option<String>,
     name: String,
+    r#type: &'static str,
     kind: Option<String>,
     platform: Option<String>,
     url: Option<String>,
@@ -67,12 +70,21 @@ struct Image<'a> {
     architectures: &'a [String],
 }
 
+#[derive(Serialize)]
+struct Cve<'a> {
+    release: String,
+    id: &'a str,
+    title: &'a str,
+    fixed_in: String,
+}
+
 pub fn render(out: &mut dyn Write, result: &Result<Output>) -> io::Result<()> {
     let mut document = Document { version: 1, ok: result.is_ok(), ..Document::default() };
     if let Some(report) = report_of(result) {
         document.changed = report.changed;
         document.artifacts = Files::Checked(&report.entries);
-        document.notes = &report.notes;
+        document.notes = report.warnings.iter().chain(&report.notes).collect();
+        document.cves = report.cves.as_ref().map(|cves| cves.iter().map(cve).collect());
         document.lock_sha256 = text(report.lock_sha256);
     }
     match result {
@@ -145,6 +157,7 @@ fn file<'a>(entry: &Entry, check: Option<Check<'a>>) -> File<'a> {
     File {
         release: text(entry.release.as_ref()),
         name: entry.name.clone(),
+        r#type: entry.file_type.name(),
         kind: text(entry.kind),
         platform: text(entry.platform.as_ref()),
         url: text(entry.url.as_ref()),
@@ -172,6 +185,15 @@ fn image(image: &kubesum::Image) -> Image<'_> {
         release: image.release.to_string(),
         name: &image.name,
         architectures: &image.architectures,
+    }
+}
+
+fn cve(cve: &kubesum::Cve) -> Cve<'_> {
+    Cve {
+        release: cve.release.to_string(),
+        id: &cve.id,
+        title: &cve.title,
+        fixed_in: cve.fixed_in.to_string(),
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::io::{self, Write};
 
-use kubesum::{Entry, ErrorKind, Status};
+use kubesum::{Digest, Entry, ErrorKind, FileType, Status};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use crate::outcome::{Failure, Output, Result, report_of};
 use crate::printable::printable;
-use crate::text::{details, notes, subject, verdict};
+use crate::text::{cves, details, notes, subject, verdict};
 
 pub fn render(out: &mut dyn Write, result: &Result<Output>) -> io::Result<()> {
     let mut suite = TestSuite::new("kubesum");
@@ -21,7 +21,9 @@ pub fn render(out: &mut dyn Write, result: &Result<Output>) -> io::Result<()> {
     }
     if let Some(report) = report_of(result) {
         suite.set_system_out(
-            notes(report).map(|note| format!("{}\n", printable(&note))).collect::<String>(),
+            (report.warnings.iter().cloned().chain(cves(report)).chain(notes(report)))
+                .map(|note| format!("{}\n", printable(&note)))
+                .collect::<String>(),
         );
     }
     let mut report = Report::new("kubesum");
@@ -48,6 +50,20 @@ fn file_case(entry: &Entry) -> TestCase {
     let mut case = TestCase::new(printable(&subject(entry)).into_owned(), status);
     case.set_classname(
         entry.release.as_ref().map_or("kubesum".to_owned(), |release| format!("kubesum {release}")),
+    );
+    let hex = |digest: Option<Digest>| digest.map(|digest| digest.to_string());
+    let platform = entry.platform.as_ref().map(ToString::to_string);
+    let facts = [
+        ("platform", platform),
+        ("digest", hex(entry.digest)),
+        ("actual", hex(entry.actual)),
+        ("size", entry.size.map(|size| size.to_string())),
+    ];
+    case.add_properties(
+        facts
+            .into_iter()
+            .filter(|_| entry.file_type == FileType::Binary)
+            .filter_map(|(name, value)| Some((name.to_owned(), value?))),
     );
     case.set_time(std::time::Duration::ZERO);
     case

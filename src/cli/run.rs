@@ -1,11 +1,13 @@
 //! From a parsed command to the library call that does it.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::CommandFactory;
-use kubesum::{Absent, Artifact, Kubesum, MirrorOptions, Options, Outdated, Platform, Report};
+use kubesum::{
+    Absent, Artifact, Gates, Kubesum, LockOptions, MirrorOptions, Options, Platform, Report,
+};
 
 use crate::args::{self, CacheAction, Cli, Command, Format, Invocation};
 use crate::outcome::{Failure, Output, Result};
@@ -48,15 +50,28 @@ pub async fn run(invocation: &Invocation, terminal: Arc<Terminal>) -> Result<Out
         }
         Command::Verify(args) => {
             let kubesum = with(&args.source, Some(&args.download))?;
-            kubesum.verify(&args.paths, args.release.as_ref(), &args.filter.filter()?).await
+            let (release, filter) = (args.release.as_ref(), args.filter.filter()?);
+            match args.installed {
+                true => {
+                    kubesum
+                        .verify_installed(&folders_to_search(&args.paths)?, release, &filter)
+                        .await
+                }
+                false => kubesum.verify(&args.paths, release, &filter).await,
+            }
         }
         Command::Install(args) => {
             let kubesum = with(&args.source, Some(&args.download))?;
             let platform = args.platform.clone().unwrap_or_else(Platform::host);
-            kubesum.install(&args.release, &args.binaries, &platform, &args.output).await
+            let args::Install { release, binaries, output, .. } = args;
+            match args.dry_run {
+                true => kubesum.preview_install(release, binaries, &platform, output).await,
+                false => kubesum.install(release, binaries, &platform, output).await,
+            }
         }
         Command::Lock(args) => {
             args.source.apply(&mut options, matches)?;
+            args.download.apply(&mut options, matches)?;
             Ok(lock(&Kubesum::new(options)?, args).await?)
         }
         Command::Mirror(args) => {
@@ -76,8 +91,24 @@ pub async fn run(invocation: &Invocation, terminal: Arc<Terminal>) -> Result<Out
     Ok(Output::Report(report?))
 }
 
+/// PATH often names folders that do not exist, but one that was typed is meant.
+fn folders_to_search(named: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    if let Some(path) =
+        named.iter().find(|path| path.is_file() || path.try_exists().is_ok_and(|exists| !exists))
+    {
+        return Err(Failure::usage(format!(
+            "{} is no folder, and --installed takes folders",
+            path.display()
+        )));
+    }
+    let on_path = || std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
+    Ok(if named.is_empty() { on_path() } else { named.to_vec() })
+}
+
 async fn list(kubesum: &Kubesum, args: &args::List) -> Result<Output> {
     match (args.images, args.format) {
+        (_, Format::Sums) if args.cves => Err(Failure::usage("CVEs have no digests")),
+        _ if args.cves => Ok(Output::Report(kubesum.cves(&args.releases).await?)),
         (true, Format::Sums) => Err(Failure::usage("the changelog has no digests for images")),
         (true, _) => Ok(Output::Images(kubesum.images(&args.releases).await?)),
         (false, format) => {
@@ -108,14 +139,24 @@ fn sums(artifacts: &[Artifact]) -> Result<String> {
 async fn lock(kubesum: &Kubesum, args: &args::Lock) -> Result<Report> {
     let path = args.source.lock.as_deref().unwrap_or(Path::new("kubesum.lock"));
     if args.check {
-        let outdated = if args.deny_outdated { Outdated::Deny } else { Outdated::Allow };
-        Ok(kubesum.check_lock(path, outdated).await?)
+        let mut gates = Gates::default();
+        (gates.outdated, gates.cves, gates.unsupported) =
+            (args.deny_outdated, args.deny_cves, args.deny_unsupported);
+        Ok(kubesum.gate_lock(path, gates).await?)
     } else if args.report.format == Format::Junit {
         Err(Failure::usage("`lock` takes --format junit only with --check"))
     } else if args.update {
         Ok(kubesum.update_lock(path).await?)
     } else {
-        Ok(kubesum.lock(&args.releases, &args.filter.filter()?, path).await?)
+        let mut options = LockOptions::default();
+        (options.releases, options.remove) = (args.releases.clone(), args.remove.clone());
+        (options.filter, options.binaries) = (args.filter.filter()?, args.binaries);
+        if options.releases.is_empty() && options.filter != Default::default() {
+            return Err(Failure::usage(
+                "--kind and --platform choose what to add, and no release is named",
+            ));
+        }
+        Ok(kubesum.edit_lock(path, &options).await?)
     }
 }
 

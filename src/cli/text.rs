@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use indexmap::IndexMap;
-use kubesum::{Action, Artifact, Entry, Level, Report, Reporter, Status};
+use kubesum::{Action, Artifact, Entry, FileType, Level, Report, Reporter, Status};
 
 use crate::args::Format;
 use crate::outcome::{Output, Result, report_of};
@@ -64,6 +64,7 @@ fn lines(out: &mut dyn Write, report: &Report, listing: Listing) -> io::Result<(
         writeln!(out, "{}", headline(entry))?;
         entry.notes.iter().try_for_each(|note| writeln!(out, "{INDENT}{}", printable(note)))?;
     }
+    cves(report).try_for_each(|line| writeln!(out, "{}", printable(&line)))?;
     notes(report)
         .filter(|_| listing != Listing::Failures)
         .try_for_each(|note| writeln!(out, "{}", printable(&note)))?;
@@ -112,6 +113,12 @@ fn failures(report: &Report) -> Vec<String> {
     lines
 }
 
+pub fn cves(report: &Report) -> impl Iterator<Item = String> {
+    report.cves.iter().flatten().map(|cve| {
+        format!("{}  {:14}  fixed in {}  {}", cve.release, cve.id, cve.fixed_in, cve.title)
+    })
+}
+
 pub fn notes(report: &Report) -> impl Iterator<Item = String> {
     let lock = report.lock_sha256.map(|digest| format!("the lock's SHA-256 is {digest}"));
     lock.into_iter().chain(report.notes.iter().cloned())
@@ -124,7 +131,14 @@ pub fn verdict(entry: &Entry) -> &'static str {
 pub fn subject(entry: &Entry) -> String {
     match (&entry.path, &entry.release) {
         (Some(path), _) => path.display().to_string(),
-        (None, Some(release)) => format!("{release}/{}", entry.name),
+        (None, Some(release)) => match entry
+            .kind
+            .zip(entry.platform.as_ref())
+            .filter(|_| entry.file_type == FileType::Binary)
+        {
+            Some((kind, platform)) => format!("{release}/{kind}/{platform}/{}", entry.name),
+            None => format!("{release}/{}", entry.name),
+        },
         (None, None) => entry.name.clone(),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use crate::parse::ParseError;
 
@@ -80,6 +81,17 @@ impl Digest {
                 expected: algorithm.hex_digits(),
             },
         })
+    }
+
+    pub(crate) fn is_of_nothing(&self) -> bool {
+        use sha2::Digest as _;
+        static EMPTY: LazyLock<[Digest; 2]> = LazyLock::new(|| {
+            [
+                Digest::Sha512(sha2::Sha512::digest([]).into()),
+                Digest::Sha256(sha2::Sha256::digest([]).into()),
+            ]
+        });
+        EMPTY.contains(self)
     }
 
     /// `sha512:HEX` or `sha256:HEX`.

@@ -2,15 +2,13 @@
 
 use std::path::Path;
 
-use bytesize::ByteSize;
-
 use super::{Change, Content, Expected, Observation, Place, Seen, Verdict, verdict};
 use crate::catalog::Catalog;
 use crate::check::Sample;
 use crate::hash::{Algorithm, Digest, Fingerprint, Hasher};
 use crate::layout::file_name;
 use crate::release::binary;
-use crate::report::{Action, Entry, Reason, Status, Trouble};
+use crate::report::{Action, Entry, FileType, Reason, Status, Trouble};
 
 /// A path, if the subject has one, with what was expected and observed.
 pub type Finding<'a> = (Option<&'a Path>, &'a Expected, &'a Observation);
@@ -63,7 +61,10 @@ pub fn entry(
         }
         (Some(Change::Foreseen), Content::Members(tarball)) => {
             let count = tarball.kind.map_or(0, binary::usual_count);
-            entry.notes.push(format!("about {count} binaries, out of {}", tarball.name));
+            let name = &tarball.name;
+            entry.notes.push(format!(
+                "about {count} binaries out of {name}, where they are lacking or wrong"
+            ));
         }
         (Some(Change::Foreseen), content) => {
             replaced = old().map(|(digest, _)| digest);
@@ -86,8 +87,10 @@ pub fn entry(
         }
         _ => {}
     }
-    if let Seen::Published(published) = &observation.seen {
-        entry.actual = Some(published.digest);
+    match &observation.seen {
+        Seen::Published(published) => entry.actual = Some(published.digest),
+        Seen::Derived(digest) => entry.actual = Some(*digest),
+        _ => {}
     }
     let warnings = observation.warnings.clone();
     if reason.is_some() || replaced.is_some() || !warnings.is_empty() {
@@ -98,17 +101,15 @@ pub fn entry(
 
 /// The digest of what was seen, and the same in words.
 pub fn describe(expected: &Expected, seen: &Seen) -> Option<(Digest, String)> {
-    let (digest, size, looks) = match seen {
-        Seen::Hashed(sample) => (
-            comparable(expected, &sample.fingerprint)?,
-            sample.fingerprint.size,
-            sample.appearance(),
-        ),
-        Seen::Bytes(bytes) => (Hasher::digest(Algorithm::Sha256, bytes), bytes.len() as u64, None),
+    let sample = match seen {
+        Seen::Hashed(sample) => sample,
+        Seen::Bytes(bytes) => {
+            let digests = vec![Hasher::digest(Algorithm::Sha256, bytes)];
+            &Fingerprint { size: bytes.len() as u64, digests }.into()
+        }
         _ => return None,
     };
-    let looks = looks.map(|looks| format!("; {looks}")).unwrap_or_default();
-    Some((digest, format!("{} with the digest {digest}{looks}", ByteSize(size))))
+    comparable(expected, &sample.fingerprint).map(|digest| (digest, sample.describe(&digest)))
 }
 
 fn subject(path: Option<&Path>, expected: &Expected) -> Entry {
@@ -118,9 +119,15 @@ fn subject(path: Option<&Path>, expected: &Expected) -> Entry {
         Content::Download(artifact) | Content::Pin(artifact) | Content::PinAndUrl(artifact) => {
             Entry { path: at.path, ..artifact.into() }
         }
-        Content::Member { tarball, .. } | Content::Members(tarball) => {
-            Entry { name: at.name, path: at.path, url: None, digest, ..tarball.into() }
-        }
+        Content::Member { tarball, .. } | Content::Members(tarball) => Entry {
+            name: at.name,
+            file_type: FileType::Binary,
+            path: at.path,
+            url: None,
+            digest,
+            ..tarball.into()
+        },
+        Content::BinaryPin { tarball, name, digest } => Entry::binary(tarball, name, *digest),
         Content::Listed { origin, .. } => Entry { digest, origin: Some(origin.clone()), ..at },
         _ => Entry { release: expected.release.clone(), ..at },
     }
@@ -146,7 +153,10 @@ fn comparable(expected: &Expected, found: &Fingerprint) -> Option<Digest> {
 }
 
 fn explain(wrong: &Sample, catalog: &Catalog) -> Option<(Reason, String)> {
-    match catalog.identify(&wrong.fingerprint).unwrap_or_default().first() {
+    let binary = catalog.binaries_with(&wrong.fingerprint).next().and_then(|(tarball, name)| {
+        Some(format!("{name} of {} for {}", tarball.release, tarball.platform.as_ref()?))
+    });
+    match binary.or_else(|| Some(catalog.identify(&wrong.fingerprint).ok()?.first()?.to_string())) {
         Some(other) => Some((Reason::OtherFile, format!("it is really {other}"))),
         None => wrong.appearance().map(|looks| (Reason::NoTarball, looks.to_owned())),
     }

@@ -8,7 +8,7 @@ use crate::catalog::Artifact;
 use crate::cause::Cause;
 use crate::hash::{Algorithm, Digest};
 use crate::origin::Origin;
-use crate::release::Version;
+use crate::release::{ArtifactName, Version};
 use crate::report::Reason;
 
 #[derive(Clone)]
@@ -41,6 +41,12 @@ pub enum Content {
     Pin(Artifact),
     /// This pin's URL too.
     PinAndUrl(Artifact),
+    /// This pin, in what its verified tarball holds.
+    BinaryPin {
+        tarball: Artifact,
+        name: ArtifactName,
+        digest: Digest,
+    },
     /// `None` if the digest of the published file is not known.
     Sidecar(Algorithm, Option<Digest>),
     SumsList(SumsList),
@@ -48,6 +54,8 @@ pub enum Content {
     Marker {
         allowed: BTreeSet<Version>,
         newest: Option<Version>,
+        /// It was right to name this release, which is being removed.
+        leaving: Option<Version>,
     },
     /// A mirror's own lock, which must agree with these published files.
     Lock(Vec<Artifact>),
@@ -135,7 +143,7 @@ impl Expected {
                 vec![artifact.digest]
             }
             Content::Member { digests, .. } => digests.iter().rev().copied().collect(),
-            Content::Listed { digest, .. } => vec![*digest],
+            Content::Listed { digest, .. } | Content::BinaryPin { digest, .. } => vec![*digest],
             _ => Vec::new(),
         }
     }

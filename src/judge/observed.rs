@@ -8,7 +8,7 @@ use crate::catalog::Artifact;
 use crate::catalog::lock::Lock;
 use crate::cause::Cause;
 use crate::check::{Attempt, Sample};
-use crate::hash::Fingerprint;
+use crate::hash::{Digest, Fingerprint};
 use crate::location::Location;
 
 pub type Observations = BTreeMap<PathBuf, Observation>;
@@ -37,6 +37,8 @@ pub enum Seen {
     Lock(Arc<Lock>),
     /// What the source of digests says of a pinned file.
     Published(Box<Artifact>),
+    /// The digest of a binary in a verified tarball.
+    Derived(Digest),
 }
 
 #[derive(Clone)]

@@ -43,7 +43,9 @@ fn words(expected: &Expected, observation: &Observation) -> String {
     match verdict(expected, observation) {
         Verdict::Verified => "verified".to_owned(),
         Verdict::Moot => "moot".to_owned(),
-        Verdict::Mismatch(objection) => format!("mismatch {:?}", objection.reason),
+        Verdict::Mismatch(objection) => {
+            format!("mismatch {:?}", objection.reason).split('(').take(1).collect()
+        }
         Verdict::Missing(_) => "missing".to_owned(),
         Verdict::Unexpected(_) => "unexpected".to_owned(),
         Verdict::Error(_) => "error".to_owned(),
@@ -63,14 +65,22 @@ fn what_is_seen_is_judged_by_what_is_expected() {
         let lines = BTreeMap::from([("a".to_owned(), line(true)), ("b".to_owned(), line(false))]);
         Content::SumsList(SumsList { algorithm: Algorithm::Sha256, lines, is_whole })
     };
-    let marker =
-        || Content::Marker { allowed: [version(1), version(2)].into(), newest: Some(version(1)) };
+    let marker = || Content::Marker {
+        allowed: [version(1), version(2)].into(),
+        newest: Some(version(1)),
+        leaving: None,
+    };
     let lock = |text| {
         let mut lock = Lock::default();
         lock.insert(artifact("a.example", text));
         Seen::Lock(Arc::new(lock))
     };
     let (own_lock, place) = (|| Content::Lock(vec![right.clone()]), Origin::new("lock"));
+    let binary_pin = || Content::BinaryPin {
+        tarball: right.clone(),
+        name: "kubelet".parse().unwrap(),
+        digest: digest("right"),
+    };
     let hashed = |text| Seen::Hashed(sample(text));
     let bytes = |text: &str| {
         Seen::Bytes(
@@ -123,7 +133,7 @@ fn what_is_seen_is_judged_by_what_is_expected() {
         (marker(), Mirror, bytes("v1.80.2\n"), "verified"),
         (marker(), Mirror, bytes("v1.80.0"), "mismatch Behind"),
         (marker(), Mirror, bytes("v1.80.3"), "mismatch Derived"),
-        (Content::Marker { allowed: [].into(), newest: None }, Mirror, bytes("v1.80.0"), "unexpected"),
+        (Content::Marker { allowed: [].into(), newest: None, leaving: None }, Mirror, bytes("v1.80.0"), "unexpected"),
         (Content::Pin(right.clone()), Flat, published("b.example", "right"), "verified"),
         (Content::Pin(right.clone()), Flat, published("a.example", "wrong"), "mismatch PinDiffers"),
         (Content::PinAndUrl(right.clone()), Flat, published("a.example", "right"), "verified"),
@@ -133,7 +143,10 @@ fn what_is_seen_is_judged_by_what_is_expected() {
         (own_lock(), Flat, lock("wrong"), "mismatch PinDiffers"),
         (own_lock(), Flat, denied(), "error"),
         (own_lock(), Flat, Seen::Unreadable(Cause::NewerLock { origin: place.clone(), found: 9, known: 1 }), "error"),
-        (own_lock(), Flat, Seen::Unreadable(Cause::DamagedLock { origin: place, fault: String::new() }), "mismatch PinDiffers"),
+        (own_lock(), Flat, Seen::Unreadable(Cause::DamagedLock { origin: place, fault: String::new() }), "mismatch DamagedLock"),
+        (binary_pin(), Flat, Seen::Derived(digest("right")), "verified"),
+        (binary_pin(), Flat, Seen::Derived(digest("wrong")), "mismatch PinDiffers"),
+        (Content::Unknown(Cause::PinContradicted { origin: Origin::new("lock"), tarball: String::new() }), Programs, Seen::Absent, "mismatch PinDiffers"),
     ];
     for (row, (content, place, seen, expected)) in table.into_iter().enumerate() {
         assert_eq!(

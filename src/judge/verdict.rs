@@ -55,6 +55,9 @@ pub fn verdict(expected: &Expected, observation: &Observation) -> Verdict {
 fn compare(expected: &Expected, seen: &Seen) -> Verdict {
     let mismatch = |reason, note: String| Verdict::Mismatch(Objection::new(reason, note));
     match (&expected.content, seen) {
+        (Content::Unknown(cause @ Cause::PinContradicted { .. }), _) => {
+            mismatch(Reason::PinDiffers, cause.in_full())
+        }
         (Content::Unknown(cause), _) => Verdict::Error(cause.clone()),
         (_, Seen::Absent) => expected.due.clone().map_or(Verdict::Moot, Verdict::Missing),
         (Content::Nothing(objection), _) => Verdict::Unexpected(objection.clone()),
@@ -68,7 +71,7 @@ fn compare(expected: &Expected, seen: &Seen) -> Verdict {
                         | Cause::SpecialFile(_)
                 ) =>
         {
-            mismatch(Reason::PinDiffers, cause.in_full())
+            mismatch(Reason::DamagedLock(cause.clone()), cause.in_full())
         }
         (_, Seen::Unreadable(cause)) => Verdict::Error(cause.clone()),
         (_, Seen::NotPlain) => mismatch(Reason::Derived, "it is not a plain file".to_owned()),
@@ -99,17 +102,35 @@ fn compare(expected: &Expected, seen: &Seen) -> Verdict {
         (Content::PinAndUrl(pin), Seen::Published(published))
             if ![&published.link, &published.upstream_url()]
                 .iter()
-                .any(|url| url.to_string() == pin.url.to_string()) =>
+                .any(|url| url.to_string() == pin.url.0.as_str()) =>
         {
-            let note =
-                format!("the pin's URL is {}, and the published one {}", pin.url, published.url);
+            let (url, right) = (&pin.url, &published.url);
+            let hidden =
+                if url.to_string() == url.0.as_str() { "" } else { " with credentials or a query" };
+            let note = format!("the pin's URL is {url}{hidden}, and the published one {right}");
             mismatch(Reason::PinDiffers, note)
         }
         (Content::Pin(_) | Content::PinAndUrl(_), Seen::Published(_)) => Verdict::Verified,
+        (Content::BinaryPin { digest, .. }, Seen::Derived(derived)) if digest == derived => {
+            Verdict::Verified
+        }
+        (Content::BinaryPin { tarball, .. }, Seen::Derived(_)) => {
+            mismatch(Reason::PinDiffers, format!("the pin differs from the binary in {tarball}"))
+        }
         (Content::Lock(published), Seen::Lock(lock)) => {
-            let differs =
-                |artifact| lock.get(artifact).is_some_and(|pin| pin.digest != artifact.digest);
-            match published.iter().filter(|artifact| differs(artifact)).collect::<Vec<_>>() {
+            let wrong = published
+                .iter()
+                .filter_map(|right| Some((right, lock.get(right)?)))
+                .flat_map(|(right, pin)| {
+                    let binaries = right.binaries.iter().filter(|(name, digest)| {
+                        pin.binaries.get(name).is_some_and(|pinned| pinned != *digest)
+                    });
+                    let names = binaries
+                        .map(|(name, _)| name)
+                        .chain((pin.digest != right.digest).then_some(&right.name));
+                    names.map(|name| format!("{name} of {}", right.release))
+                });
+            match wrong.collect::<Vec<_>>() {
                 wrong if wrong.is_empty() => Verdict::Verified,
                 wrong => {
                     let note = format!(
@@ -140,7 +161,7 @@ fn compare(expected: &Expected, seen: &Seen) -> Verdict {
         }
         (Content::SumsList(sums), Seen::Bytes(bytes)) => compare_list(sums, expected.place, bytes)
             .map_or_else(Verdict::Mismatch, |()| Verdict::Verified),
-        (Content::Marker { allowed, newest }, Seen::Bytes(bytes)) => {
+        (Content::Marker { allowed, newest, leaving }, Seen::Bytes(bytes)) => {
             let text = String::from_utf8_lossy(bytes);
             let named = Version::from_tag(text.strip_suffix('\n').unwrap_or(&text));
             let Some(best) = newest.as_ref().or(allowed.last()) else {
@@ -150,7 +171,9 @@ fn compare(expected: &Expected, seen: &Seen) -> Verdict {
             let note = format!("it names {}, and should name {best}", quote(&text));
             match named {
                 Some(named) if allowed.contains(&named) => Verdict::Verified,
-                Some(named) if named < *best => mismatch(Reason::Behind, note),
+                Some(named) if named < *best || leaving.as_ref() == Some(&named) => {
+                    mismatch(Reason::Behind, note)
+                }
                 _ => mismatch(Reason::Derived, note),
             }
         }
@@ -161,12 +184,17 @@ fn compare(expected: &Expected, seen: &Seen) -> Verdict {
 /// Outside a mirror, a list of all that is published may lie beside a few downloads.
 fn compare_list(expected: &SumsList, place: Place, bytes: &[u8]) -> Result<(), Objection> {
     let is_strict = place == Place::Mirror;
+    if bytes.len() as u64 > layout::MAX_SUMS_LIST {
+        return Err(Objection::new(Reason::Derived, "it is longer than 1 MiB"));
+    }
     let sums = sums::parse(bytes, "the list")
         .map_err(|malformed| Objection::new(Reason::Derived, malformed.to_string()))?;
     let (mut listed, mut wrong) = (BTreeSet::new(), Vec::new());
     for sum in sums {
         let name = layout::listed_name(&sum.path);
         let is_right = match expected.lines.get(&name) {
+            // `sha256sum -c` must be able to find the file.
+            Some(_) if is_strict && sum.path.has_root() => false,
             Some(line) => line.digest.is_none_or(|digest| digest == sum.digest),
             None => !(is_strict && expected.is_whole),
         };

@@ -14,7 +14,7 @@ use crate::judge::Observations;
 use crate::layout::file_name;
 use crate::plan::Plan;
 use crate::release::{Kind, Platform, Selector};
-use crate::report::Report;
+use crate::report::{Action, Report};
 use crate::store::{self, Sweep};
 use crate::work::Mode;
 
@@ -43,13 +43,16 @@ impl Kubesum {
         let artifacts = filter.select([&*release])?.into_iter();
         let plan =
             Plan::of(artifacts.map(|artifact| (folder.join(artifact.name.as_str()), artifact)));
-        conclude(self.fill_folder(sources, plan, folder).await?, "file")
+        conclude(self.fill_folder(sources, plan, folder, Mode::Apply).await?, "file")
     }
 
     /// Makes `path` hold one artifact, as [`Self::list`] or a [`Lock`](crate::Lock) gives it.
     pub async fn download(&self, artifact: &Artifact, path: &Path) -> Result<Report> {
         let plan = Plan::of([(path.to_owned(), artifact.clone())]);
-        conclude(self.fill_folder(self.sources(), plan, store::folder_of(path)).await?, "file")
+        conclude(
+            self.fill_folder(self.sources(), plan, store::folder_of(path), Mode::Apply).await?,
+            "file",
+        )
     }
 
     /// Applies a plan for one flat folder. Tarballs that were only unpacked come first.
@@ -58,20 +61,32 @@ impl Kubesum {
         mut sources: Sources,
         mut plan: Plan,
         folder: &Path,
+        mode: Mode,
     ) -> cause::Result<Report> {
-        let owned = folder.to_owned();
-        blocking(move || store::create_folder(&owned)).await?;
-        // Two runs for different releases would leave a mix. Where no turn can be taken, as in a
-        // folder that is read-only, nothing can be written either.
-        let _turn = self.checker.claim(&folder.join("kubesum"), "turn").await;
-        let (worker, mut seen) = (self.worker(Mode::Apply, folder), Observations::new());
+        let mut _turn = None;
+        if mode == Mode::Apply {
+            let owned = folder.to_owned();
+            blocking(move || store::create_folder(&owned)).await?;
+            // Two runs for different releases would leave a mix. Where no turn can be taken, as in
+            // a folder that is read-only, nothing can be written either.
+            _turn = self.checker.claim(&folder.join("kubesum"), "turn").await.ok();
+        } else if folder.exists() && !folder.is_dir() {
+            return Err(Cause::FileForFolder(folder.to_owned()));
+        }
+        let (worker, mut seen) = (self.worker(mode, folder), Observations::new());
         worker.carry_out(&mut plan, &mut seen).await;
 
         let mut report =
-            Report::of(entries(&mut sources, plan.findings(&seen).collect(), Mode::Apply).await);
+            Report::of(entries(&mut sources, plan.findings(&seen).collect(), mode).await);
         let fetched = worker.into_fetched();
         let fetched = fetched.iter().map(|(expected, observation)| (None, expected, observation));
-        report.entries.splice(..0, entries(&mut sources, fetched.collect(), Mode::Apply).await);
+        report.entries.splice(..0, entries(&mut sources, fetched.collect(), mode).await);
+
+        if mode == Mode::Foresee {
+            let changed =
+                report.entries.iter().any(|entry| entry.action == Some(Action::WouldWrite));
+            return Ok(Report { changed, ..report });
+        }
 
         let done = report
             .entries

@@ -64,7 +64,13 @@ impl Kubesum {
         self.sources_from(&self.digests)
     }
 
-    pub(super) fn sources_from(&self, digests: &Digests) -> Sources {
+    /// Never the built-in digests. Offline, the cache is the freshest there is.
+    pub(super) fn fresh_sources(&self) -> Sources {
+        let refresh = !self.checker.client.network.offline;
+        self.sources_from(&Digests { refresh, ..self.digests.clone() }).without_built_in()
+    }
+
+    fn sources_from(&self, digests: &Digests) -> Sources {
         self.checker.client.start_afresh();
         Sources::new(digests, self.checker.client.clone(), self.cache.clone())
     }

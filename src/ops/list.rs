@@ -7,6 +7,7 @@ use crate::catalog::{Artifact, Filter, Image, Release, Sources};
 use crate::cause::{self, Cause};
 use crate::error::Result;
 use crate::release::{Selector, Series, Version};
+use crate::report::Report;
 
 impl Kubesum {
     /// The versions in these series, newest first, with pre-releases if `pre`.
@@ -50,11 +51,28 @@ impl Kubesum {
         Ok(filter.select(found.iter().map(Arc::as_ref))?)
     }
 
+    /// What later patches of these releases say that they fix, in [`Report::cves`]. The report's
+    /// notes say what was searched. Releases are chosen as for [`Self::list`].
+    pub async fn cves(&self, releases: &[Selector]) -> Result<Report> {
+        let (mut sources, mut report) = (self.sources().without_built_in(), Report::default());
+        if sources.catalog().is_lock {
+            return Err(Cause::NotInLocks("CVEs").into());
+        }
+        for release in named_or_all(&mut sources, releases).await? {
+            // A cached copy will do for a release's digests, but not for what came after it.
+            sources.newest_final(release.version.series()).await?;
+            let (cves, searched) = sources.catalog().cves_after(&release.version);
+            report.cves.get_or_insert_default().extend(cves);
+            report.notes.push(searched);
+        }
+        Ok(report)
+    }
+
     /// The container images of these releases, which are chosen as for [`Self::list`].
     pub async fn images(&self, releases: &[Selector]) -> Result<Vec<Image>> {
         let mut sources = self.sources().without_built_in();
         if sources.catalog().is_lock {
-            return Err(Cause::ImagesFromLock.into());
+            return Err(Cause::NotInLocks("images").into());
         }
         let found = named_or_all(&mut sources, releases).await?;
         let (mut images, mut lacking) = (Vec::new(), Vec::new());

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::catalog::lock::Lock;
+use crate::catalog::lock::{Lock, Miscount};
 use crate::catalog::{Artifact, Catalog};
-use crate::cause::Result;
+use crate::cause::{Cause, Result};
 use crate::check::Checker;
 use crate::concurrent::blocking;
 use crate::judge::{self, Content, Expected, Objection, Place, Seen};
@@ -37,9 +37,13 @@ impl LockFile {
     }
 }
 
-pub(super) async fn read_if_present(path: &Path) -> Result<Option<Lock>> {
-    let path = path.to_owned();
-    blocking(move || path.exists().then(|| Lock::read(&path)).transpose()).await
+/// Without such a file, the error is [`Cause::NoLock`].
+pub(super) async fn read_to_mend(path: &Path) -> Result<(Lock, Miscount)> {
+    let owned = path.to_owned();
+    match blocking(move || Lock::read_to_mend(&owned)).await {
+        Err(Cause::NoSuchFile(_)) => Err(Cause::NoLock(path.to_owned())),
+        read => read,
+    }
 }
 
 /// The verdict on a pin's digest.
@@ -56,4 +60,21 @@ pub(super) fn judge_pin(pin: &Artifact, content: Content, catalog: &Catalog) -> 
     let expected =
         Expected::new(content, Place::Flat).due(Objection::new(Reason::PinUnpublished, note));
     judge::entry(None, &expected, &seen.into(), catalog)
+}
+
+/// What the lock's requests choose and it has no pin for, and whether that is known for them all.
+pub(super) fn unpinned(lock: &Lock, catalog: &Catalog) -> (Vec<Artifact>, Result<()>) {
+    let (mut lacking, mut outage) = (Lock::default(), Ok(()));
+    for request in &lock.requests {
+        let release = catalog.release(&request.resolved).map_err(|cause| outage = Err(cause));
+        let chosen = release
+            .iter()
+            .flatten()
+            .flat_map(|release| release.artifacts())
+            .filter(|a| request.covers(a));
+        chosen
+            .filter(|a| lock.get(a).is_none())
+            .for_each(|artifact| lacking.insert(artifact.clone()));
+    }
+    (lacking.artifacts().cloned().collect(), outage)
 }

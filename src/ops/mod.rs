@@ -8,10 +8,9 @@ mod list;
 mod lock;
 mod lock_file;
 mod mirror;
-mod sums;
 mod verify;
 
 pub use kubesum::{Kubesum, Options};
-pub use lock::Outdated;
+pub use lock::{Gates, LockOptions, Outdated};
 pub use mirror::MirrorOptions;
-pub use sums::Absent;
+pub use verify::Absent;

@@ -15,22 +15,21 @@ use crate::store::folder_of;
 use crate::survey::Folder;
 
 impl Plan {
-    /// These binaries in `folder`, out of the smallest tarball that holds them all.
-    pub fn install(
+    /// Each of these binaries at its path, out of the smallest tarball that holds them all.
+    pub fn binaries(
         release: &Release,
         platform: &Platform,
-        names: Vec<ArtifactName>,
-        folder: &Path,
+        paths: impl IntoIterator<Item = (ArtifactName, PathBuf)>,
+        place: Place,
     ) -> Result<Self> {
-        let tarballs = candidates(release, platform, &names)?;
+        let paths: BTreeMap<_, _> =
+            paths.into_iter().map(|(name, path)| (name, vec![path])).collect();
+        let tarballs = candidates(release, platform, paths.keys())?;
         let unpacking = Unpacking {
             tarballs: tarballs.into_iter().map(|tarball| (tarball, Supply::Fetched)).collect(),
-            paths: names
-                .into_iter()
-                .map(|name| (name.clone(), vec![folder.join(name.as_str())]))
-                .collect(),
+            paths,
             all_into: None,
-            place: Place::Programs,
+            place,
             sums: None,
         };
         Ok(Self { unpackings: vec![unpacking], ..Self::default() })

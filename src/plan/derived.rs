@@ -96,8 +96,21 @@ impl Plan {
         }
         for (name, (allowed, newest)) in markers {
             let due = (are_due && newest.is_some()).then(due_in_a_mirror);
-            let marker = Expected::new(Content::Marker { allowed, newest }, Place::Mirror);
+            let marker =
+                Expected::new(Content::Marker { allowed, newest, leaving: None }, Place::Mirror);
             self.files.insert(folder.join(name), Expected { due, ..marker });
+        }
+    }
+
+    /// A marker that only has the wrong form is written again with the release that it `named`.
+    pub fn heed_marker(&mut self, path: &Path, named: &Version, is_leaving: bool) {
+        let content = self.files.get_mut(path).map(|marker| &mut marker.content);
+        match content {
+            Some(Content::Marker { allowed, newest, .. }) if allowed.contains(named) => {
+                *newest = Some(named.clone())
+            }
+            Some(Content::Marker { leaving, .. }) if is_leaving => *leaving = Some(named.clone()),
+            _ => {}
         }
     }
 }

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::catalog::Artifact;
-use crate::hash::Algorithm;
+use crate::catalog::{Artifact, Binaries};
+use crate::hash::{Algorithm, Digest};
 use crate::judge::{
     Content, Expected, Finding, Objection, Observations, Place, Sums, Verdict, verdict,
 };
+use crate::layout;
 use crate::release::{ArtifactName, binary};
 use crate::report::Reason;
 
@@ -56,6 +57,21 @@ impl Plan {
         self.files.insert(path, Expected { content, place: unpacking.place, due, release, sums });
     }
 
+    /// The SHA-256 of the members of `tarball` that belong in the `bin` of its release's `folder`.
+    pub fn members_of(&self, folder: &Path, tarball: &Artifact) -> Binaries {
+        let Some(bin) = tarball.binaries_for().map(|platform| layout::bin_folder(folder, platform))
+        else {
+            return Binaries::new();
+        };
+        let members = self.below(&bin).filter_map(|(path, expected)| match &expected.content {
+            Content::Member { tarball: source, .. } if source.name == tarball.name => {
+                Some((layout::file_name(path).parse().ok()?, *expected.digests().first()?))
+            }
+            _ => None,
+        });
+        members.collect()
+    }
+
     /// The files at and below `folder`.
     pub fn below(&self, folder: &Path) -> impl Iterator<Item = (&PathBuf, &Expected)> {
         self.files.range(folder.to_owned()..).take_while(move |(path, _)| path.starts_with(folder))
@@ -80,8 +96,35 @@ impl Plan {
 }
 
 impl Unpacking {
+    /// Of the members of any tarball, to be hashed and kept nowhere.
+    pub fn of_everything() -> Self {
+        Self {
+            tarballs: Vec::new(),
+            paths: BTreeMap::new(),
+            all_into: Some(PathBuf::new()),
+            place: Place::Flat,
+            sums: None,
+        }
+    }
+
+    /// The wanted members that a lock pins, each with the first tarball that has it.
+    pub fn pins(&self) -> BTreeMap<&ArtifactName, (&Artifact, &Digest)> {
+        let tarballs = self.tarballs.iter().rev().map(|(tarball, _)| tarball);
+        let pins = tarballs.flat_map(|tarball| {
+            tarball.binaries.iter().map(move |(name, pin)| (name, (tarball, pin)))
+        });
+        pins.filter(|(name, _)| self.wants(name)).collect()
+    }
+
+    pub fn wants(&self, name: &ArtifactName) -> bool {
+        self.all_into.is_some() || self.paths.contains_key(name)
+    }
+
     /// Whether `tarball` can add to the members that were `found`.
     pub fn needs(&self, tarball: &Artifact, found: impl Fn(&ArtifactName) -> bool) -> bool {
+        if !tarball.binaries.is_empty() {
+            return tarball.binaries.keys().any(|name| self.wants(name) && !found(name));
+        }
         let usual = tarball.kind.zip(tarball.platform.as_ref()).filter(|_| self.all_into.is_some());
         let mut usual = usual.into_iter().flat_map(|(kind, platform)| {
             binary::programs(kind).filter_map(|name| binary::file_name(name, platform).ok())

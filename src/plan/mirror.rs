@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Plan;
+use crate::catalog::Artifact;
 use crate::catalog::lock::Lock;
 use crate::hash::Algorithm;
 use crate::judge::{Content, Expected, Place, Sums};
@@ -14,8 +15,13 @@ use crate::store::folder_of;
 use crate::survey::Survey;
 
 impl Plan {
-    /// Without `binaries`, only platforms that have some already are unpacked.
-    pub fn mirror(root: &Path, lock: &Lock, survey: &Survey, binaries: bool) -> Self {
+    /// A platform is unpacked if it has binaries already, or if `unpacks` says so of a tarball.
+    pub fn mirror(
+        root: &Path,
+        lock: &Lock,
+        survey: &Survey,
+        unpacks: impl Fn(&Artifact) -> bool,
+    ) -> Self {
         let mut plan = Self::default();
         for release in lock.releases() {
             let folder = layout::release_folder(root, &release);
@@ -33,7 +39,7 @@ impl Plan {
             }
             let mut families = plan.families(&folder, survey.folders.get(&folder), Some(&sums));
             families.retain(|family| {
-                binaries
+                family.tarballs.iter().any(|(tarball, _)| unpacks(tarball))
                     || family
                         .paths
                         .keys()

@@ -30,7 +30,7 @@ pub fn next_lock(
     for (version, names) in on_disk {
         let Some(release) = catalog.release(version)? else { continue };
         let found: Vec<_> = names.iter().filter_map(|name| release.get(name)).cloned().collect();
-        add(&mut lock, version, &describing(&found), found);
+        add_exactly(&mut lock, version, &found);
     }
     let mut wanted = wanted.to_vec();
     if wanted.is_empty() && !named.is_open() {
@@ -50,20 +50,25 @@ pub fn next_lock(
                     artifacts.iter().filter(|artifact| asked.covers(artifact)).cloned().collect();
                 add(&mut lock, &release.version, &asked.filter(), covered);
             }
-            let filter = if catalog.is_lock { describing(&artifacts) } else { filter };
-            add(&mut lock, &release.version, &filter, artifacts);
+            match catalog.is_lock {
+                true => add_exactly(&mut lock, &release.version, &artifacts),
+                false => add(&mut lock, &release.version, &filter, artifacts),
+            }
         }
     }
     Ok(lock)
 }
 
-/// The narrowest filter that lets all of `artifacts` pass.
-fn describing(artifacts: &[Artifact]) -> Filter {
-    let kinds = artifacts.iter().map(|artifact| artifact.kind).collect::<Option<_>>();
-    let platforms: BTreeSet<_> = artifacts.iter().filter_map(|a| a.platform.clone()).collect();
-    Filter {
-        kinds: kinds.map(Choice::Only),
-        platforms: (!platforms.is_empty()).then_some(Choice::Only(platforms)),
+/// Adds a request for each kind, so that none asks for more than `artifacts`.
+fn add_exactly(lock: &mut Lock, release: &Version, artifacts: &[Artifact]) {
+    for kind in
+        artifacts.iter().map(|artifact| artifact.kind).collect::<BTreeSet<_>>().into_iter().rev()
+    {
+        let of_kind: Vec<_> =
+            artifacts.iter().filter(|artifact| artifact.kind == kind).cloned().collect();
+        let platforms: BTreeSet<_> = of_kind.iter().filter_map(|a| a.platform.clone()).collect();
+        let platforms = (!platforms.is_empty()).then_some(Choice::Only(platforms));
+        add(lock, release, &Filter { kinds: kind.map(Choice::one), platforms }, of_kind);
     }
 }
 

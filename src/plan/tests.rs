@@ -5,7 +5,7 @@ use super::*;
 use crate::catalog::lock::{Lock, Request};
 use crate::catalog::{Catalog, Filter};
 use crate::hash::{Algorithm, Hasher};
-use crate::judge::{Content, Observations, Seen};
+use crate::judge::{Content, Observations, Place, Seen};
 use crate::layout::file_name;
 use crate::release::{Selector, Version};
 use crate::survey::{Folder, Node, Survey};
@@ -93,7 +93,7 @@ fn a_mirror_unpacks_each_platform_from_its_largest_tarball_down() {
         ("bin/linux/amd64/kubelet", false, &all[1..]),
     ] {
         let survey = survey("m/release/v1.80.0", there);
-        let plan = Plan::mirror(Path::new("m"), &lock(&Filter::default()), &survey, binaries);
+        let plan = Plan::mirror(Path::new("m"), &lock(&Filter::default()), &survey, |_| binaries);
         assert_eq!(unpackings(&plan), expected, "{there}");
         assert!(
             plan.files
@@ -113,8 +113,8 @@ fn an_install_starts_with_the_smallest_tarball_that_will_do() {
         ("darwin/arm64", "kubelet", None),
         ("linux/s390x", "kubectl", None),
     ] {
-        let names = names.split(' ').map(|name| name.parse().unwrap()).collect();
-        let plan = Plan::install(&release, &platform.parse().unwrap(), names, Path::new("bin"));
+        let names = names.split(' ').map(|name| (name.parse().unwrap(), name.into()));
+        let plan = Plan::binaries(&release, &platform.parse().unwrap(), names, Place::Programs);
         assert_eq!(plan.ok().map(|plan| unpackings(&plan).concat()).as_deref(), expected);
     }
 }
@@ -183,7 +183,7 @@ fn a_marker_may_stay_on_any_release_that_is_there_and_not_outdone() {
             ["stable.txt".to_owned()],
             true,
         );
-        let Content::Marker { allowed: found, newest: best } =
+        let Content::Marker { allowed: found, newest: best, .. } =
             &plan.files[Path::new("stable.txt")].content
         else {
             panic!()
@@ -206,7 +206,7 @@ fn a_sums_list_loses_lines_only_when_all_of_its_release_is_right() {
         ("v1.80.0 client-linux-amd64", "client-darwin-arm64 client-linux-amd64"),
         ("tampered", "gone client-darwin-arm64 client-linux-amd64"),
     ] {
-        let mut plan = Plan::mirror(Path::new("m"), &lock, &Survey::default(), false);
+        let mut plan = Plan::mirror(Path::new("m"), &lock, &Survey::default(), |_| false);
         let observe = |(path, text): (&PathBuf, &str)| {
             let mut hasher = Hasher::new(&Algorithm::ALL);
             hasher.update(text.as_bytes());
@@ -239,8 +239,9 @@ fn an_audit_finds_a_tarball_for_each_binary() {
         ("v1.4.3/deep", "kubelet", "UnknownRelease"),
     ] {
         let survey = survey(folder, files);
-        let plan =
-            Audit::new(&catalog, &survey, &scope).plan(&Observations::new(), &Ok(String::new()));
+        let (audit, seen) = (Audit::new(&catalog, &survey, &scope), Observations::new());
+        let mut plan = audit.plan_tarballs(&seen, &Ok(String::new()));
+        audit.add_binaries(&mut plan, &seen);
         let unknown = plan.files.values().filter_map(|expected| match &expected.content {
             Content::Unknown(cause) => Some(format!("{cause:?}")),
             _ => None,

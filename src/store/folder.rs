@@ -14,11 +14,9 @@ pub fn folder_of(path: &Path) -> &Path {
 
 /// Creates a folder that the user named, with its parents, so that it survives a power cut.
 pub fn create_folder(path: &Path) -> Result<()> {
-    if path.is_dir() {
-        return Ok(());
-    }
-    if path.exists() {
-        return Err(Cause::FileForFolder(path.to_owned()));
+    // One look, since another run may be creating it too.
+    if let Ok(found) = fs::metadata(path) {
+        return if found.is_dir() { Ok(()) } else { Err(Cause::FileForFolder(path.to_owned())) };
     }
     if folder_of(path) != path {
         create_folder(folder_of(path))?;

@@ -1,13 +1,15 @@
 //! All guessing about files that kubesum comes across: which release is this, is it a binary, is
-//! this a mirror and where does it begin? It reads no large file. All calls block.
+//! this a mirror and where does it begin? All calls block.
 //!
-//! `walk` sorts what lies below the user's paths into each `folder`, and `names` knows what a
-//! name suggests. A guess only chooses what to compare with, so a wrong one can pass no file.
+//! `walk` sorts what lies below the user's paths into each `folder`, `names` knows what a name
+//! suggests, and `claims` what a binary says of itself. A guess only chooses what to compare with, so a wrong one can pass no file.
 
+mod claims;
 mod folder;
 mod names;
 mod walk;
 
+pub use claims::Claims;
 pub use folder::{Folder, Node};
-pub use names::{is_tarball_name, is_unzipped};
+pub use names::{installed_in, is_tarball_name, is_unzipped};
 pub use walk::Survey;

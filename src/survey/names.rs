@@ -1,7 +1,8 @@
 //! What the name of a file suggests.
 
-use std::io::Read;
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::io::{ErrorKind, Read};
+use std::path::{Path, PathBuf};
 
 use crate::layout::{self, file_name};
 use crate::release::{Kind, binary};
@@ -10,6 +11,23 @@ use crate::store::{folder_of, open_regular};
 pub fn is_tarball_name(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
     name.starts_with("kubernetes") && name.ends_with(".tar.gz")
+}
+
+/// What has the name of a Kubernetes program in these folders. A link to a folder met before, as
+/// `/bin` often is, adds nothing.
+pub fn installed_in(folders: &[PathBuf]) -> Vec<PathBuf> {
+    let mut met = BTreeSet::new();
+    let folders = folders
+        .iter()
+        .filter(|folder| met.insert(folder.canonicalize().unwrap_or(folder.to_path_buf())));
+    let names =
+        || binary::programs(Kind::Server).flat_map(|name| [name.to_owned(), format!("{name}.exe")]);
+    let is_there = |path: &PathBuf| match path.symlink_metadata() {
+        Ok(_) => !path.is_dir(),
+        // A folder that cannot be searched may hide one.
+        Err(error) => error.kind() == ErrorKind::PermissionDenied && file_name(path) == "kubelet",
+    };
+    folders.flat_map(|folder| names().map(|name| folder.join(name))).filter(is_there).collect()
 }
 
 /// As some browsers leave a tarball.

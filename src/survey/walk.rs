@@ -9,13 +9,13 @@ use std::sync::Arc;
 use walkdir::WalkDir;
 
 use super::names::{is_clutter, is_tarball_name, program_name};
-use super::{Folder, Node};
+use super::{Claims, Folder, Node};
 use crate::catalog::lock::{FILE_NAME, Lock};
 use crate::catalog::sums;
 use crate::cause::{Cause, Result};
 use crate::hash::Algorithm;
 use crate::layout::{self, BIN, RELEASES, file_name};
-use crate::release::{Platform, Version};
+use crate::release::{Platform, Version, binary};
 use crate::store::{folder_of, read_start};
 
 #[derive(Default)]
@@ -28,6 +28,8 @@ pub struct Survey {
     pub absent: Vec<PathBuf>,
     pub unreadable: BTreeMap<PathBuf, Cause>,
     pub clutter: Vec<PathBuf>,
+    /// Of bare binaries, once they have been asked.
+    pub claims: BTreeMap<PathBuf, Claims>,
     wanted: BTreeSet<PathBuf>,
     /// What must be read to judge what is wanted.
     needed: BTreeSet<PathBuf>,
@@ -48,6 +50,17 @@ impl Survey {
             }
         }
         survey.wanted.extend(survey.absent.iter().cloned());
+        // A file that was named and also walked is judged with its folder.
+        let walked: BTreeSet<_> =
+            survey.folders.values().flat_map(|folder| folder.files.keys()).cloned().collect();
+        let is_judged_there = |path: &PathBuf| {
+            walked.contains(path)
+                && (is_tarball_name(path) || binary::smallest_kind(file_name(path)).is_some())
+        };
+        survey
+            .folders
+            .values_mut()
+            .for_each(|folder| folder.chosen.retain(|path, _| !is_judged_there(path)));
         survey.add_pins();
         survey
     }
@@ -200,7 +213,7 @@ impl Survey {
             let named = folder.named().filter(|_| folder.is_in_releases());
             let steps = match &named {
                 Some(_) if folder.depth == 0 => 2,
-                None if folder.whole.ends_with(RELEASES) && self.holds_releases(folder) => 1,
+                None if folder.whole.ends_with(RELEASES) && self.holds_releases(folder, None) => 1,
                 _ => continue,
             };
             let start = if folder.depth >= steps { &folder.path } else { &folder.whole };
@@ -209,7 +222,11 @@ impl Survey {
                 continue;
             }
             let lock =
-                self.locks.entry(path).or_insert_with_key(|path| Lock::read(path).map(Arc::new));
+                self.locks.get(&path).cloned().unwrap_or_else(|| Lock::read(&path).map(Arc::new));
+            if named.is_none() && !self.holds_releases(folder, lock.as_deref().ok()) {
+                continue;
+            }
+            self.locks.insert(path, lock.clone());
             for pin in lock.iter().flat_map(|lock| lock.artifacts()) {
                 let name = pin.release.to_string();
                 let (path, whole) = (folder.path.join(&name), folder.whole.join(name));
@@ -226,14 +243,16 @@ impl Survey {
     }
 
     /// A project may have a lock file, and a folder named `release` for ends of its own.
-    pub fn holds_releases(&self, releases: &Folder) -> bool {
+    pub fn holds_releases(&self, releases: &Folder, lock: Option<&Lock>) -> bool {
+        let is_pinned = |release| lock.is_none_or(|lock| lock.pins_of(&release).next().is_some());
         let below = self.folders.range(releases.path.clone()..).map(|(path, _)| path);
         let mut inside =
             below.take_while(|path| path.starts_with(&releases.path)).chain(releases.files.keys());
         !releases.markers.is_empty()
             || self.unreadable.contains_key(&releases.path)
-            || inside
-                .any(|path| folder_of(path) == releases.path && Version::of_folder(path).is_some())
+            || inside.any(|path| {
+                folder_of(path) == releases.path && Version::of_folder(path).is_some_and(is_pinned)
+            })
     }
 }
 

@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::sync::PoisonError;
 
 use tokio::sync::oneshot;
 
 use super::unpack::{Unpacked, Unpacker};
 use super::worker::{Mode, Worker};
-use crate::catalog::Artifact;
-use crate::cause::Cause;
-use crate::check::{Destination, Verified};
+use crate::catalog::{Artifact, Binaries};
+use crate::cause::{Cause, Result};
+use crate::check::Verified;
 use crate::concurrent::blocking;
-use crate::judge::{Change, Content, Expected, Observation, Observations, Place, Seen};
+use crate::hash::{Algorithm, Digest};
+use crate::judge::{Change, Content, Observation, Observations, Seen};
 use crate::plan::{Supply, Unpacking};
 use crate::release::ArtifactName;
 
@@ -22,15 +22,28 @@ const EXPANSION: u64 = 3;
 /// How far one unpacking has come.
 #[derive(Default)]
 pub(super) struct Members {
-    found: BTreeMap<ArtifactName, (Artifact, Unpacked)>,
-    /// The tarballs that were read, each with all its binaries that went by.
-    read: Vec<(Artifact, BTreeSet<ArtifactName>)>,
+    pub found: BTreeMap<ArtifactName, (Artifact, Unpacked)>,
+    /// The tarballs that were read, each with the names of all its binaries.
+    read: BTreeMap<ArtifactName, BTreeSet<ArtifactName>>,
     obstacle: Option<Cause>,
 }
 
 type File = (PathBuf, Content, Observation);
 
 impl Worker<'_> {
+    /// The SHA-256 of every binary in a tarball, which is got for the purpose.
+    pub async fn digests_in(&self, tarball: &Artifact) -> Result<Binaries> {
+        let lacking = || Cause::NoVerifiedTarball(tarball.name.to_string());
+        let (verified, mut members) =
+            (self.open(tarball, &Supply::Fetched).await.ok_or_else(lacking)?, Members::default());
+        self.read_members(&Unpacking::of_everything(), tarball, verified, &mut members).await;
+        let digests = members.found.into_iter().filter_map(|(name, (_, member))| match member {
+            Unpacked::Hashed(fingerprint) => Some((name, fingerprint.digest(Algorithm::Sha256)?)),
+            _ => None,
+        });
+        members.obstacle.map_or_else(|| Ok(digests.collect()), Err)
+    }
+
     pub(super) async fn read_members(
         &self,
         unpacking: &Unpacking,
@@ -53,17 +66,13 @@ impl Worker<'_> {
             task: started.task.clone(),
             caller,
         };
-        let mut held = BTreeSet::new();
-        match blocking(move || unpacker.run(&mut verified)).await {
-            Ok((found, all)) => {
-                held = all;
-                members.found.extend(
-                    found.into_iter().map(|(name, member)| (name, (tarball.clone(), member))),
-                );
-            }
-            Err(cause) => members.obstacle = Some(cause),
-        }
-        members.read.push((tarball.clone(), held));
+        let unpacked = blocking(move || unpacker.run(&mut verified)).await;
+        let (found, held) =
+            unpacked.map_err(|cause| members.obstacle = Some(cause)).unwrap_or_default();
+        members
+            .found
+            .extend(found.into_iter().map(|(name, member)| (name, (tarball.clone(), member))));
+        members.read.insert(tarball.name.clone(), held);
     }
 
     /// Reads the tarballs that can still add something, and says what became of each path.
@@ -73,63 +82,47 @@ impl Worker<'_> {
         mut members: Members,
         seen: &Observations,
     ) -> Vec<File> {
-        let is_choice = unpacking.all_into.is_none();
-        let mut lacking = None;
-        for (tarball, supply) in &unpacking.tarballs {
-            let is_read = members.read.iter().any(|(read, _)| read.name == tarball.name);
-            if is_read || !unpacking.needs(tarball, |name| members.found.contains_key(name)) {
-                continue;
-            }
-            match self.open(tarball, supply).await {
-                Some(verified) => {
-                    self.read_members(unpacking, tarball, verified, &mut members).await
-                }
-                None if is_choice && matches!(supply, Supply::At(_)) => {}
-                None => lacking = lacking.or(Some(tarball)),
-            }
-            if is_choice && (lacking.is_some() || members.obstacle.is_some()) {
-                break;
+        let observed = |path: &PathBuf| seen.get(path).cloned().unwrap_or(Seen::Absent.into());
+        // A pin says all that there is to know, unless the bytes themselves are needed.
+        for (name, (tarball, pin)) in unpacking.pins() {
+            if self.mode != Mode::Apply || has_digest(&observed(&unpacking.paths_of(name)[0]), pin)
+            {
+                members
+                    .found
+                    .entry(name.clone())
+                    .or_insert((tarball.clone(), Unpacked::Pinned(*pin)));
             }
         }
+        let lacking = self.read_the_rest(unpacking, &mut members).await;
 
-        let Members { mut found, mut read, obstacle } = members;
+        let Members { found, read, obstacle } = members;
+        let is_choice = unpacking.all_into.is_none();
         let absent: Vec<_> =
             unpacking.paths.keys().filter(|name| !found.contains_key(name)).cloned().collect();
-        let not_held =
-            read.pop().filter(|_| is_choice && !absent.is_empty()).map(|(tarball, held)| {
-                Cause::NotInTarball {
-                    tarball: tarball.to_string(),
-                    absent: absent.clone(),
-                    held: held.into_iter().collect(),
-                }
-            });
-        let unreadable =
-            unpacking.paths.values().flatten().find_map(|path| match &seen.get(path)?.seen {
-                Seen::Unreadable(cause) if is_choice && self.mode == Mode::Apply => {
-                    Some(cause.clone())
-                }
-                _ => None,
-            });
+        let not_held = unpacking.tarballs.last().filter(|_| is_choice).map(|(tarball, _)| {
+            let held = read
+                .get(&tarball.name)
+                .into_iter()
+                .flatten()
+                .chain(tarball.binaries.keys())
+                .cloned()
+                .collect();
+            Cause::NotInTarball { tarball: tarball.to_string(), absent: absent.clone(), held }
+        });
         let cause = obstacle
             .clone()
             .or(lacking.map(|tarball| Cause::NoVerifiedTarball(tarball.name.to_string())))
-            .or(not_held)
-            .or(unreadable);
-        let observed = |path: &PathBuf| seen.get(path).cloned().unwrap_or(Seen::Absent.into());
+            .or(not_held);
 
         let mut files = Vec::new();
         match (cause, &unpacking.all_into) {
             (None, _) => {}
             // The failure of a tarball is told by its own entry.
             (Some(_), Some(folder)) if self.mode != Mode::Observe => {
-                let is_due = |tarball: &&Artifact| {
-                    self.mode == Mode::Foresee
-                        && unpacking.needs(tarball, |name| unpacking.paths.contains_key(name))
-                };
                 let foreseen =
                     Observation { change: Some(Change::Foreseen), ..Observation::default() };
                 files.extend(
-                    lacking.filter(is_due).map(|tarball| {
+                    lacking.filter(|_| self.mode == Mode::Foresee).map(|tarball| {
                         (folder.clone(), Content::Members(tarball.clone()), foreseen)
                     }),
                 );
@@ -138,91 +131,122 @@ impl Worker<'_> {
                 }));
             }
             (Some(cause), _) => {
-                // Binaries that are to work together are replaced together, or not at all.
-                let dropped = if self.mode == Mode::Observe {
-                    BTreeMap::new()
-                } else {
-                    std::mem::take(&mut found)
-                };
-                let paths =
-                    absent.iter().chain(dropped.keys()).flat_map(|name| unpacking.paths_of(name));
+                let paths = absent.iter().flat_map(|name| unpacking.paths_of(name));
                 files.extend(
                     paths.map(|path| {
                         (path.clone(), Content::Unknown(cause.clone()), observed(&path))
                     }),
                 );
-                blocking(move || drop(dropped)).await;
             }
         }
-        let found = found.into_iter().map(|(name, (tarball, member))| {
+
+        let (pins, mut settled) = (unpacking.pins(), Vec::new());
+        for (name, (tarball, member)) in found {
             let paths: Vec<_> =
                 unpacking.paths_of(&name).into_iter().map(|path| (observed(&path), path)).collect();
-            (tarball, member, paths)
-        });
-        let (found, mode): (Vec<_>, _) = (found.collect(), self.mode);
-        let concluded = blocking(move || {
-            found
-                .into_iter()
-                .flat_map(|(tarball, member, paths)| conclude(tarball, member, paths, mode))
-                .collect::<Vec<_>>()
-        });
-        files.extend(concluded.await);
+            let content = content(tarball, &member, &paths[0].0.seen, pins.get(&name).copied());
+            settled.push((content, member, paths));
+        }
+        // Binaries that are to work together are replaced together, or not at all.
+        let is_blocked = |(content, member, _): &(_, _, _)| {
+            matches!((content, member), (Content::Unknown(_), _) | (_, Unpacked::Undelivered(..)))
+        };
+        let (is_withheld, mode) =
+            (is_choice && (!files.is_empty() || settled.iter().any(is_blocked)), self.mode);
+        let conclude = move |(content, member, mut paths): (
+            Content,
+            Unpacked,
+            Vec<(Observation, PathBuf)>,
+        )| {
+            paths[0].0.change = change(&content, member, &paths[0].0, mode, is_withheld);
+            paths.into_iter().map(move |(observation, path)| (path, content.clone(), observation))
+        };
+        files.extend(
+            blocking(move || settled.into_iter().flat_map(conclude).collect::<Vec<_>>()).await,
+        );
         files
     }
 
-    async fn open(&self, tarball: &Artifact, supply: &Supply) -> Option<Verified> {
-        let algorithms = vec![tarball.digest.algorithm()];
-        if let Supply::At(path) = supply {
-            let place = if self.mode == Mode::Observe { Place::Flat } else { Place::Mirror };
-            let glance = self.glance(vec![(path.clone(), place)]).await.remove(0);
-            self.progress().plan(glance.as_ref().ok().copied());
-            return self.hash(path, glance, &algorithms, Some(tarball.digest)).await.1;
-        }
-        let (cache, digest) = (self.cache.cloned(), tarball.digest);
-        let (observation, verified) =
-            match blocking(move || cache.map_or(Ok(None), |cache| cache.tarball(&digest))).await {
-                Ok(cached) => {
-                    self.progress().plan([tarball.typical_size()]);
-                    let near = (self.mode == Mode::Apply).then(|| self.root.clone());
-                    let destination =
-                        cached.map_or(Destination::Nameless(near), Destination::PlainFile);
-                    self.obtain(tarball, destination, algorithms, Seen::Absent).await
+    /// Returns the first tarball that was needed, and not to be had.
+    async fn read_the_rest<'u>(
+        &self,
+        unpacking: &'u Unpacking,
+        members: &mut Members,
+    ) -> Option<&'u Artifact> {
+        let (is_choice, mut lacking) = (unpacking.all_into.is_none(), Vec::new());
+        for (tarball, supply) in &unpacking.tarballs {
+            if members.read.contains_key(&tarball.name)
+                || !unpacking.needs(tarball, |name| members.found.contains_key(name))
+            {
+                continue;
+            }
+            match self.open(tarball, supply).await {
+                Some(verified) => self.read_members(unpacking, tarball, verified, members).await,
+                None if is_choice && matches!(supply, Supply::At(_)) => {}
+                None if is_choice && self.mode == Mode::Apply => {
+                    self.take_bare(unpacking, &mut members.found).await;
+                    return Some(tarball);
                 }
-                Err(cause) => (Seen::Unreadable(cause).into(), None),
-            };
-        if let Some(cache) = self.cache.cloned().filter(|_| verified.is_some()) {
-            blocking(move || cache.used(&digest)).await;
+                None => lacking.push(tarball),
+            }
+            if is_choice && (!lacking.is_empty() || members.obstacle.is_some()) {
+                break;
+            }
         }
-        let expected = Expected::new(Content::Download(tarball.clone()), Place::Flat);
-        self.fetched.lock().unwrap_or_else(PoisonError::into_inner).push((expected, observation));
-        verified
+        lacking.into_iter().find(|tarball| !members.read.contains_key(&tarball.name))
     }
 }
 
-/// Gives a staged member its name, which blocks. It was compared with the first of `paths`.
-fn conclude(
+fn has_digest(observation: &Observation, digest: &Digest) -> bool {
+    observation.fingerprint().is_some_and(|found| found.matches(digest))
+}
+
+/// What belongs where `member` is wanted. `seen` is the file that it was compared with.
+fn content(
     tarball: Artifact,
-    member: Unpacked,
-    mut paths: Vec<(Observation, PathBuf)>,
-    mode: Mode,
-) -> Vec<File> {
-    let (first, _) = &mut paths[0];
-    let digests = match (member, &first.seen) {
-        (Unpacked::Same, Seen::Hashed(sample)) => Ok(sample.fingerprint.digests.clone()),
+    member: &Unpacked,
+    seen: &Seen,
+    pin: Option<(&Artifact, &Digest)>,
+) -> Content {
+    let digests = match (member, seen) {
         // A file that could not be read may be right, or evidence. Either way it stays.
-        (Unpacked::Same | Unpacked::Staged(..), Seen::Unreadable(cause)) => Err(cause.clone()),
-        (Unpacked::Same, _) => Err(Cause::Unread),
-        (Unpacked::Hashed(fingerprint), _) => {
-            first.change = (mode == Mode::Foresee).then_some(Change::Foreseen);
-            Ok(fingerprint.digests)
+        (Unpacked::Same | Unpacked::Staged(..), Seen::Unreadable(cause)) => {
+            return Content::Unknown(cause.clone());
         }
-        (Unpacked::Staged(staged, fingerprint), _) => {
-            let written = Change::Written { fingerprint: Some(fingerprint.clone()), source: None };
-            first.change = Some(staged.commit().map_or_else(Change::Failed, |()| written));
-            Ok(fingerprint.digests)
+        (Unpacked::Same, Seen::Hashed(sample)) => sample.fingerprint.digests.clone(),
+        (Unpacked::Same, _) => return Content::Unknown(Cause::Unread),
+        (Unpacked::Hashed(fingerprint) | Unpacked::Staged(_, fingerprint), _) => {
+            fingerprint.digests.clone()
         }
+        (Unpacked::Pinned(pin) | Unpacked::Undelivered(pin, _), _) => vec![*pin],
     };
-    let content =
-        digests.map_or_else(Content::Unknown, |digests| Content::Member { tarball, digests });
-    paths.into_iter().map(|(observation, path)| (path, content.clone(), observation)).collect()
+    match pin.filter(|(_, pin)| !digests.contains(pin)) {
+        Some((pinned, _)) => Content::Unknown(Cause::PinContradicted {
+            origin: pinned.origin.clone(),
+            tarball: tarball.to_string(),
+        }),
+        None => Content::Member { tarball, digests },
+    }
+}
+
+/// Gives a staged member its name, which blocks.
+fn change(
+    content: &Content,
+    member: Unpacked,
+    before: &Observation,
+    mode: Mode,
+    is_withheld: bool,
+) -> Option<Change> {
+    let Content::Member { digests, .. } = content else { return None };
+    match member {
+        Unpacked::Staged(..) if is_withheld => Some(Change::Failed(Cause::Withheld)),
+        Unpacked::Staged(staged, fingerprint) => {
+            let written = Change::Written { fingerprint: Some(fingerprint), source: None };
+            Some(staged.commit().map_or_else(Change::Failed, |()| written))
+        }
+        Unpacked::Undelivered(_, change) => Some(change),
+        _ if matches!(before.seen, Seen::Unreadable(_)) => None,
+        _ => (mode == Mode::Foresee && !digests.iter().any(|digest| has_digest(before, digest)))
+            .then_some(Change::Foreseen),
+    }
 }

@@ -1,12 +1,13 @@
 //! Carrying out a plan: observing each path and, unless that is all, making it right.
 //!
 //! The `worker` gets and hashes the large files, `members` brings in what `unpack` finds inside
-//! them, and `small` does the files that follow from both. `stages` puts those in order. An error
+//! those that `supply` opens, and `small` does the files that follow from both. `stages` puts those in order. An error
 //! about one file ends up in its observation, and never stops the others.
 
 mod members;
 mod small;
 mod stages;
+mod supply;
 mod unpack;
 mod worker;
 

@@ -30,7 +30,7 @@ impl Worker<'_> {
 
 fn settle(path: &Path, expected: &Expected, mode: Mode, root: &Path) -> Observation {
     let limit = if matches!(expected.content, Content::SumsList(_)) {
-        layout::MAX_SUMS_LIST
+        layout::MAX_SUMS_LIST + 1
     } else {
         SHORT
     };

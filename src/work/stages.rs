@@ -26,7 +26,7 @@ impl Worker<'_> {
             let paths = unpacking.paths.values().flatten();
             paths.map(|path| (path.clone(), unpacking.place, unpacking.algorithms()))
         });
-        let binaries: Vec<_> = binaries.collect();
+        let binaries: Vec<_> = binaries.filter(|(path, ..)| !seen.contains_key(path)).collect();
         let (downloaded, hashed) =
             tokio::join!(self.downloads(plan, seen, &unpackings), self.hash_all(binaries));
         let (observed, mut begun) = downloaded;
@@ -78,7 +78,14 @@ impl Worker<'_> {
         for (index, unpacking) in
             unpackings.iter().enumerate().filter(|(_, u)| u.all_into.is_some())
         {
-            if let Some((_, Supply::At(path))) = unpacking.tarballs.first() {
+            // With pins, a tarball is opened only for a file that is absent, or turns out wrong.
+            let is_lacking = |tarball| {
+                self.mode == Mode::Apply
+                    && unpacking.needs(tarball, |name| unpacking.paths.contains_key(name))
+            };
+            if let Some((tarball, Supply::At(path))) = unpacking.tarballs.first()
+                && (tarball.binaries.is_empty() || is_lacking(tarball))
+            {
                 leads.insert(path, index);
             }
         }
@@ -144,9 +151,7 @@ impl Worker<'_> {
         let destination =
             if expected.place.follows_links() { Destination::File } else { Destination::PlainFile };
         self.obtain(
-            artifact,
-            destination(path.to_owned()),
-            algorithms,
+            self.wanted(artifact, destination(path.to_owned()), algorithms),
             glance.err().unwrap_or_default(),
         )
         .await

@@ -16,8 +16,8 @@ use super::worker::{Mode, glance};
 use crate::archive::{self, Archive, Member};
 use crate::cause::{IoContext, Result};
 use crate::check::{Checker, Verified};
-use crate::hash::{Fingerprint, Hasher};
-use crate::judge::{Place, Seen};
+use crate::hash::{Digest, Fingerprint, Hasher};
+use crate::judge::{Change, Place, Seen};
 use crate::plan::Unpacking;
 use crate::progress::Task;
 use crate::release::ArtifactName;
@@ -28,6 +28,10 @@ pub(super) enum Unpacked {
     Same,
     Hashed(Fingerprint),
     Staged(Staged, Fingerprint),
+    /// No tarball was read for it.
+    Pinned(Digest),
+    /// No mirror had it as a bare binary with this digest.
+    Undelivered(Digest, Change),
 }
 
 pub(super) struct Unpacker {
@@ -66,7 +70,7 @@ impl Unpacker {
             })
         };
         let held = pass(
-            &|name| !self.done.contains(name) && !self.unpacking.paths_of(name).is_empty(),
+            &|name| !self.done.contains(name) && self.unpacking.wants(name),
             &mut differing,
             true,
         )?;

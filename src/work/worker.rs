@@ -12,9 +12,7 @@ use crate::cause::{Cause, Result};
 use crate::check::{Attempt, Checker, Destination, Obtained, Outcome, Verified, Wanted};
 use crate::concurrent::{blocking, cores};
 use crate::hash::{Algorithm, Digest};
-use crate::judge::{
-    Change, Content, Expected, Observation, Place, Seen, Verdict, describe, verdict,
-};
+use crate::judge::{Change, Expected, Observation, Place, Seen, Verdict, describe, verdict};
 use crate::location::Location;
 use crate::progress::{Level, Progress};
 use crate::report::Reason;
@@ -96,23 +94,33 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Keeps a right file, and otherwise downloads one. `before` is what a glance saw.
-    pub(super) async fn obtain(
+    pub(super) fn wanted(
         &self,
         artifact: &Artifact,
         destination: Destination,
         algorithms: Vec<Algorithm>,
+    ) -> Wanted {
+        let (name, typical_size, expected) =
+            (artifact.short_path(), artifact.typical_size(), artifact.digest);
+        let mut sources = self.mirrors(&name);
+        sources.extend(sources.is_empty().then(|| vec![Location::Url(artifact.url.clone())]));
+        Wanted { name, typical_size, expected, algorithms, sources, destination }
+    }
+
+    /// The places where each of the user's mirrors may keep `VERSION/...`.
+    pub(super) fn mirrors(&self, short_path: &str) -> Vec<Vec<Location>> {
+        let places = |base: &Location| {
+            vec![base.join(&format!("release/{short_path}")), base.join(short_path)]
+        };
+        self.checker.client.network.from.iter().map(places).collect()
+    }
+
+    /// Keeps a right file, and otherwise downloads one. `before` is what a glance saw.
+    pub(super) async fn obtain(
+        &self,
+        wanted: Wanted,
         before: Seen,
     ) -> (Observation, Option<Verified>) {
-        let name = artifact.short_path();
-        let in_mirror =
-            |base: &Location| vec![base.join(&format!("release/{name}")), base.join(&name)];
-        let sources = match &self.checker.client.network.from[..] {
-            [] => vec![vec![Location::Url(artifact.url.clone())]],
-            bases => bases.iter().map(in_mirror).collect(),
-        };
-        let (typical_size, expected) = (artifact.typical_size(), artifact.digest);
-        let wanted = Wanted { name, typical_size, expected, algorithms, sources, destination };
         let Obtained { outcome, displaced, restarted, attempts } =
             self.checker.obtain(&wanted).await;
 
@@ -126,9 +134,8 @@ impl<'a> Worker<'a> {
                 let restart = restarted.then(|| {
                     "recovered from a mismatch after resuming, by starting again".to_owned()
                 });
-                let setbacks = attempts
-                    .iter()
-                    .filter_map(|(place, attempt)| setback(artifact, place, attempt));
+                let setbacks =
+                    attempts.iter().filter_map(|(place, attempt)| setback(place, attempt));
                 restart
                     .into_iter()
                     .chain(setbacks)
@@ -204,13 +211,12 @@ pub(super) fn glance(path: &Path, place: Place, mode: Mode, root: &Path) -> Glan
 }
 
 /// What a download that ended well had to overcome.
-fn setback(artifact: &Artifact, place: &Location, attempt: &Attempt) -> Option<String> {
+fn setback(place: &Location, attempt: &Attempt) -> Option<String> {
     match attempt {
-        Attempt::Wrong(sample) => {
-            let expected = Expected::new(Content::Download(artifact.clone()), Place::Flat);
-            let (_, sent) = describe(&expected, &Seen::Hashed(sample.clone()))?;
-            Some(format!("recovered from a mismatch: {place} sent {sent}"))
-        }
+        Attempt::Wrong(sample) => Some(format!(
+            "recovered from a mismatch: {place} sent {}",
+            sample.describe(&sample.fingerprint.digests[0])
+        )),
         Attempt::Fault(fault) => {
             (!fault.may_be_elsewhere()).then(|| format!("gave up on {place}: {fault}"))
         }

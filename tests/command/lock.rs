@@ -28,7 +28,7 @@ fn the_same_pins_give_the_same_bytes_in_any_order() {
 }
 
 #[test]
-fn a_version_1_file_opens_and_is_still_what_is_written() {
+fn a_version_1_file_opens_and_is_rewritten_only_when_its_pins_change() {
     let world = World::empty();
     let stored = std::fs::read_to_string(in_repository("fixtures/version-1.lock")).unwrap();
     for saved in [
@@ -42,7 +42,14 @@ fn a_version_1_file_opens_and_is_still_what_is_written() {
         assert!(json["artifacts"][1]["digest"].as_str().unwrap().starts_with("4241d7"));
     }
     let arguments = "lock 1.36 --kind client,node --platform linux/amd64 --changelog";
-    world.command(arguments).arg(in_repository("fixtures/CHANGELOG-1.36.md")).finish().exits(0);
+    let lock = || {
+        world.command(arguments).arg(in_repository("fixtures/CHANGELOG-1.36.md")).finish().exits(0)
+    };
+    lock();
+    let counted = stored.replace("version = 1\n", "version = 2\nrequests = 1\npins = 2\n");
+    assert_eq!(world.text("kubesum.lock"), counted);
+    world.write("kubesum.lock", &stored);
+    lock();
     assert_eq!(world.text("kubesum.lock"), stored);
 }
 
@@ -152,26 +159,26 @@ fn a_damaged_lock_is_refused_with_its_place_and_left_alone() {
     let pin = &good[good.rfind("[[artifact]]").unwrap()..];
     for (text, message) in [
         (
-            good.replace("version = 1", "version = 2\nnovelty = true"),
-            "line 2: the lock file has format version 2",
+            good.replace("version = 2", "version = 3\nnovelty = true"),
+            "line 2: the lock file has format version 3",
         ),
         (
             good.replace("[[request]]", "<<<<<<< HEAD\n[[request]]"),
-            "line 4: the lock file is damaged: it has a merge conflict",
+            "line 6: the lock file is damaged: it has a merge conflict",
         ),
         (
             good.replace(&format!("\"{CLIENT}"), "\"../../etc/passwd"),
-            "line 12: the lock file is damaged: `../../etc/passwd` is not a safe",
+            "line 14: the lock file is damaged: `../../etc/passwd` is not a safe",
         ),
         (
             good.replace(&digest, &digest[..64]),
-            "line 10: the lock file is damaged: the digest has 64",
+            "line 12: the lock file is damaged: the digest has 64",
         ),
-        (good.replace("url =", "link ="), "line 13"),
-        (good[..good.len() - 20].to_owned(), "line 20"),
+        (good.replace("url =", "link ="), "line 15"),
+        (good[..good.len() - 20].to_owned(), "line 22"),
         (
             format!("{good}{}", pin.replace(&sha512(&world.published("v1.80.0", NODE)), &digest)),
-            "has another digest at kubesum.lock, line 16",
+            "has another digest at kubesum.lock, line 18",
         ),
         (String::new(), "missing field `version`"),
     ] {

@@ -12,6 +12,7 @@ mod library;
 mod lock;
 mod mirror;
 mod networks;
+mod nodes;
 mod recovery;
 mod reports;
 mod rules;

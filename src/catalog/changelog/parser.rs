@@ -6,6 +6,7 @@
 
 use std::collections::HashSet;
 
+use super::cves::{MAX_CVES, Titles};
 use super::downloads::{self, MAX_ROWS};
 use super::words::{Layout, Word, Words, heading_level};
 use crate::catalog::release::MAX_RELEASES;
@@ -57,6 +58,10 @@ struct Parser<'a> {
     margin: usize,
     is_in_fence: bool,
     rows: usize,
+    titles: Titles<'a>,
+    cves: usize,
+    /// The current release's security section has begun.
+    is_in_security: bool,
 }
 
 impl<'a> Parser<'a> {
@@ -77,6 +82,9 @@ impl<'a> Parser<'a> {
             margin: usize::MAX,
             is_in_fence: false,
             rows: 0,
+            titles: Titles::default(),
+            cves: 0,
+            is_in_security: false,
         }
     }
 
@@ -92,6 +100,16 @@ impl<'a> Parser<'a> {
                     self.downloads_heading(&word);
                     self.check_limits()?;
                     continue;
+                }
+                Some(2) if self.words.take(3).any(|word| word.text == "Security") => {
+                    self.is_in_security = true
+                }
+                Some(3) if self.is_in_security && self.is_at_margin(&word) => {
+                    self.cve_heading();
+                    self.check_limits()?;
+                }
+                _ if word.text.starts_with("[CVE-") && self.is_in_contents => {
+                    self.titles.note(&word, self.words)
                 }
                 _ if word.text.starts_with("```") && word.text.matches("```").count() % 2 == 1 => {
                     self.is_in_fence = !self.is_in_fence;
@@ -111,6 +129,7 @@ impl<'a> Parser<'a> {
         let counts = [
             ("releases", self.listing.releases.len(), MAX_RELEASES),
             ("rows", self.rows, MAX_ROWS),
+            ("CVEs", self.cves, MAX_CVES),
         ];
         counts
             .into_iter()
@@ -143,6 +162,15 @@ impl<'a> Parser<'a> {
         }
     }
 
+    fn cve_heading(&mut self) {
+        let found =
+            self.release().cloned().zip(self.titles.heading(self.words, self.layout.is_pasted));
+        if let Some((version, (id, title))) = found {
+            self.cves += 1;
+            self.listing.release_mut(&version).cves.entry(id).or_insert(title);
+        }
+    }
+
     fn release_heading(&mut self, hash: &Word<'_>) {
         let mut ahead = self.words;
         let Some(version) = ahead.next().and_then(|word| Version::from_tag(word.text)) else {
@@ -170,7 +198,7 @@ impl<'a> Parser<'a> {
 
     fn enter(&mut self, heading: &Word<'_>, version: &Version) {
         self.margin = self.margin.min(heading.column);
-        (self.is_in_fence, self.is_in_contents) = (false, false);
+        (self.is_in_fence, self.is_in_contents, self.is_in_security) = (false, false, false);
         self.listing.release_mut(version);
     }
 

@@ -95,6 +95,10 @@ impl Loader {
         }))
     }
 
+    pub(super) fn has_folder_on_a_server(&self) -> bool {
+        self.places.iter().any(|place| matches!(place, Place::Folder(Location::Url(_))))
+    }
+
     pub(super) fn is_lock(&self) -> bool {
         matches!(self.places[..], [Place::Lock(_)])
     }

@@ -168,6 +168,33 @@ impl Sources {
         Ok(self.catalog.versions_in(series).filter(|version| version.is_final()).max().cloned())
     }
 
+    /// Up to `enough` series after this one that have a final release, oldest first.
+    pub async fn newer_series(&mut self, series: Series, enough: usize) -> Result<Vec<Series>> {
+        let later: Vec<_> = match self.loader.has_folder_on_a_server() {
+            // Kubernetes skips no number, so this needs no search for the newest.
+            true => std::iter::successors(Some(series.next()), |series| Some(series.next()))
+                .take(enough)
+                .collect(),
+            false => self
+                .loader
+                .all_series(Need::Current)
+                .await?
+                .into_iter()
+                .rev()
+                .filter(|other| *other > series)
+                .collect(),
+        };
+        let mut newer = Vec::new();
+        for series in later {
+            if newer.len() < enough && self.newest_final(series).await?.is_some() {
+                newer.push(series);
+            } else if self.catalog.is_upstream {
+                break;
+            }
+        }
+        Ok(newer)
+    }
+
     async fn newest_series(&mut self, with_final: bool) -> Result<Option<Series>> {
         for series in self.loader.all_series(Need::Current).await? {
             let has_final = self.newest_final(series).await?.is_some();

@@ -5,25 +5,38 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::prepare::Update;
-use crate::catalog::{Catalog, Sources, sums};
+use crate::catalog::{Artifact, Catalog, Sources, sums};
 use crate::cause::{Cause, Result};
 use crate::concurrent::blocking;
+use crate::error::{self, conclude};
+use crate::hash::Algorithm;
 use crate::judge::{Content, Expected, Observations, Place, Seen, Verdict, verdict};
 use crate::layout;
 use crate::ops::Kubesum;
+use crate::ops::kubesum::entries;
 use crate::plan::{Audit, Fetching, Plan, Scope, contents, is_pinned_path};
 use crate::release::Version;
+use crate::report::Report;
 use crate::store;
 use crate::survey::Survey;
-use crate::work::Mode;
+use crate::work::{Mode, Worker};
+
+/// The files of a release that is to leave.
+pub(super) struct Removal {
+    pub release: Version,
+    /// In the order to remove them. The lists go first, since they must not name what is gone,
+    /// and the tarballs last, since after a kill only they tell which binaries came out of them.
+    pub ours: Vec<PathBuf>,
+    pub others: Vec<PathBuf>,
+}
 
 impl Kubesum {
     /// Fails if the run would take over a file that is someone else's.
     pub(super) async fn refuse_foreign_files(
         &self,
-        catalog: &Catalog,
+        sources: &mut Sources,
         update: &Update<'_>,
-    ) -> Result<()> {
+    ) -> error::Result<()> {
         let Update { root, old, new, survey, .. } = update;
         let mut foreign = Vec::new();
         for release in new.releases() {
@@ -42,32 +55,56 @@ impl Kubesum {
             if taken.is_empty() {
                 continue;
             }
-            let (plan, seen) = self.audit_release(catalog, root, folder, Fetching::Always).await;
+            let worker = self.worker(Mode::Observe, root);
+            let (plan, seen) = audit(
+                &worker,
+                sources.catalog(),
+                folder,
+                new.pins_of(&release).cloned().collect(),
+                Fetching::Always,
+            )
+            .await;
+            // What could not be compared is not thereby someone else's.
+            let fetched = worker.into_fetched();
+            let findings =
+                fetched.iter().map(|(expected, observation)| (None, expected, observation));
+            conclude(
+                Report::of(entries(sources, findings.collect(), Mode::Observe).await),
+                "file",
+            )?;
             for path in taken {
                 match plan.verdict(path, &seen) {
                     Some(Verdict::Error(cause))
                         if !matches!(cause, Cause::NoVerifiedTarball(_)) =>
                     {
-                        return Err(cause);
+                        return Err(cause.into());
                     }
                     _ if is_as_written(&plan, &seen, path) => {}
                     _ => foreign.push(path.clone()),
                 }
             }
         }
-        if foreign.is_empty() { Ok(()) } else { Err(Cause::ForeignFiles(foreign)) }
+        if foreign.is_empty() { Ok(()) } else { Err(Cause::ForeignFiles(foreign).into()) }
     }
 
-    /// The files to remove with a release, and those that stay.
-    ///
-    /// The lists go first, since they must not name what is gone, and the tarballs last, since
-    /// after a kill only they still tell which binaries came out of them.
-    pub(super) async fn files_of(
+    pub(super) async fn removals(
+        &self,
+        sources: &mut Sources,
+        update: &Update<'_>,
+    ) -> Result<Vec<Removal>> {
+        let mut removals = Vec::new();
+        for release in &update.leaving {
+            removals.push(self.removal(sources, update, release).await?);
+        }
+        Ok(removals)
+    }
+
+    async fn removal(
         &self,
         sources: &mut Sources,
         update: &Update<'_>,
         release: &Version,
-    ) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+    ) -> Result<Removal> {
         let Update { root, old, .. } = update;
         let folder = layout::release_folder(root, release);
         let (owned_root, owned) = (root.to_path_buf(), folder.clone());
@@ -78,8 +115,15 @@ impl Kubesum {
             sources.prepare([release.clone()].into()).await;
         }
         let catalog = sources.catalog().overlaid_with(&old.part(|pinned| pinned == release));
-        let (plan, seen) =
-            self.audit_release(&catalog, root, folder.clone(), Fetching::Never).await;
+        let worker = self.worker(Mode::Observe, root);
+        let (plan, seen) = audit(
+            &worker,
+            &catalog,
+            folder.clone(),
+            old.pins_of(release).cloned().collect(),
+            Fetching::Never,
+        )
+        .await;
 
         let is_ours = |path: &Path| match plan.files.get(path).map(|expected| &expected.content) {
             Some(Content::Member { .. }) => is_as_written(&plan, &seen, path),
@@ -88,7 +132,9 @@ impl Kubesum {
             }
             // Of a binary that could not be compared, the sidecars stay too.
             Some(Content::Sidecar(_, None)) => {
-                store::folder_of(path) == folder && is_pinned_path(root, old, release, path)
+                is_as_written(&plan, &seen, path)
+                    || (store::folder_of(path) == folder
+                        && is_pinned_path(root, old, release, path))
             }
             _ => false,
         };
@@ -119,23 +165,29 @@ impl Kubesum {
             Content::Member { .. } => 2,
             _ => 3,
         });
-        Ok((ours, others))
+        Ok(Removal { release: release.clone(), ours, others })
     }
+}
 
-    async fn audit_release(
-        &self,
-        catalog: &Catalog,
-        root: &Path,
-        folder: PathBuf,
-        fetching: Fetching,
-    ) -> (Plan, Observations) {
-        let (survey, scope) =
-            (blocking(move || Survey::of(&[folder])).await, Scope { fetching, ..Scope::default() });
-        let mut seen = Observations::new();
-        let mut plan = Audit::new(catalog, &survey, &scope).plan(&seen, &Ok(String::new()));
-        self.worker(Mode::Observe, root).carry_out(&mut plan, &mut seen).await;
-        (plan, seen)
+/// Audits one release's folder, as if the mirror's lock had these `pins`.
+async fn audit(
+    worker: &Worker<'_>,
+    catalog: &Catalog,
+    folder: PathBuf,
+    pins: Vec<Artifact>,
+    fetching: Fetching,
+) -> (Plan, Observations) {
+    let paths = [folder.clone()];
+    let mut survey = blocking(move || Survey::of(&paths)).await;
+    if let Some(folder) = survey.folders.get_mut(&folder) {
+        folder.pins = pins;
     }
+    let (scope, mut seen) = (Scope { fetching, ..Scope::default() }, Observations::new());
+    let audit = Audit::new(catalog, &survey, &scope);
+    let mut plan = audit.plan_tarballs(&seen, &Ok(String::new()));
+    audit.add_binaries(&mut plan, &seen);
+    worker.carry_out(&mut plan, &mut seen).await;
+    (plan, seen)
 }
 
 fn is_as_written(plan: &Plan, seen: &Observations, path: &Path) -> bool {
@@ -146,6 +198,14 @@ fn is_as_written(plan: &Plan, seen: &Observations, path: &Path) -> bool {
         (Content::SumsList(_), Seen::Bytes(bytes)) => {
             contents(expected, &Seen::Absent).is_some_and(|text| text.as_bytes() == bytes)
         }
+        // Where only one digest of a file is known, that one's sidecar speaks for both.
+        (Content::Sidecar(_, None), _) => layout::subject_of(path).is_some_and(|subject| {
+            let twins = Algorithm::ALL.map(|algorithm| layout::sidecar(&subject, algorithm));
+            !verdict(expected, observation).is_failure()
+                && twins.iter().any(|twin| {
+                    plan.verdict(twin, seen).is_some_and(|verdict| verdict.is_verified())
+                })
+        }),
         (Content::Sidecar(..), _) => {
             verdict(&Expected { place: Place::Mirror, ..expected.clone() }, observation)
                 .is_verified()

@@ -5,13 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::catalog::lock::{FILE_NAME, Lock};
-use crate::catalog::{Filter, Release, Sources};
+use crate::catalog::{Binaries, Filter, Release, Sources};
 use crate::cause::{self, Cause};
 use crate::concurrent::blocking;
 use crate::error::{Error, Result, conclude};
 use crate::layout::{self, RELEASES, file_name};
 use crate::ops::Kubesum;
-use crate::ops::lock_file::{compare, read_if_present};
+use crate::ops::lock_file::{compare, read_to_mend, unpinned};
 use crate::plan::next_lock;
 use crate::release::{Selector, Version};
 use crate::report::{Entry, Report, Status};
@@ -39,7 +39,7 @@ pub(super) struct Update<'a> {
     pub survey: Survey,
     /// The mirror's lock as it was.
     pub old: Lock,
-    /// What the mirror should hold afterwards.
+    /// What the mirror should hold afterwards. Its binaries are those that the source pins.
     pub new: Lock,
     pub leaving: BTreeSet<Version>,
     /// The releases that a marker need not move away from.
@@ -90,7 +90,11 @@ impl Kubesum {
         wanted: &[Arc<Release>],
         options: &MirrorOptions,
     ) -> Result<Update<'a>> {
-        let (old, releases) = (read_if_present(&root.join(FILE_NAME)).await?, root.join(RELEASES));
+        let (mut old, mut miscount, releases) = (None, None, root.join(RELEASES));
+        match read_to_mend(&root.join(FILE_NAME)).await {
+            Err(Cause::NoLock(_)) => {}
+            read => (old, miscount) = read.map(|(lock, miscount)| (Some(lock), miscount))?,
+        }
         let owned = releases.clone();
         let survey = blocking(move || Survey::of(&[owned])).await;
         // A plan made from half a view would take the other half for gone.
@@ -104,8 +108,9 @@ impl Kubesum {
         }
         let top = survey.folders.get(&releases);
         if !options.remove.is_empty()
-            && !top.is_some_and(|top| survey.holds_releases(top))
-            && (old.is_some() || wanted.is_empty())
+            && !top.is_some_and(|top| survey.holds_releases(top, old.as_ref()))
+            && (old.as_ref().is_some_and(|old| old.artifacts().next().is_some())
+                || wanted.is_empty())
         {
             return Err(Cause::NothingToRemove(root.to_owned()).into());
         }
@@ -118,7 +123,15 @@ impl Kubesum {
         let folders: BTreeMap<_, _> = folders
             .filter(|(version, folder)| folder.path == layout::release_folder(root, version))
             .collect();
-        let (is_known, old) = (old.is_some(), old.unwrap_or_default());
+        let (is_known, mut old) = (old.is_some(), old.unwrap_or_default());
+        if let Some(miscount) = miscount {
+            self.warn(format!("{miscount}; what its requests ask for is pinned afresh"));
+            sources.prepare(old.mentioned()).await;
+            let (lost, outage) = unpinned(&old, sources.catalog());
+            outage?;
+            lost.into_iter()
+                .for_each(|artifact| old.insert(artifact.with_binaries(Binaries::new())));
+        }
         let mut leaving: BTreeSet<_> = old
             .releases()
             .into_iter()
@@ -200,7 +213,10 @@ impl Kubesum {
 
         // In our own mirror, a marker on a release that was never published is just damage.
         for named in astray.iter().filter(|named| {
-            !is_known || catalog.is_lock || !matches!(catalog.release(named), Ok(None))
+            !is_known
+                || catalog.is_lock
+                || leaving.contains(named)
+                || !matches!(catalog.release(named), Ok(None))
         }) {
             if !leaving.contains(named) && new.pins_of(named).next().is_none() {
                 self.warn(format!("a marker names {named}, which is not here; it moves back only when that release is removed"));

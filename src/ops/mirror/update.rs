@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use super::ownership::Removal;
 use super::prepare::{MirrorOptions, Update};
-use crate::catalog::Sources;
 use crate::catalog::lock::{FILE_NAME, Lock};
+use crate::catalog::{Artifact, Sources};
 use crate::cause;
 use crate::concurrent::blocking;
 use crate::error::{Result, conclude};
@@ -37,22 +38,48 @@ impl Kubesum {
             lock_file = Some(LockFile::claim(&self.checker, root.join(FILE_NAME)).await?);
         }
         let update = self.prepare(&mut sources, root, &wanted, options).await?;
-        self.refuse_foreign_files(sources.catalog(), &update).await?;
+        self.refuse_foreign_files(&mut sources, &update).await?;
 
         let Update { old, new, leaving, .. } = &update;
+        // The mirror's lock pins the binaries that the mirror has, not those that it could have.
+        let had = |pin: &Artifact| old.get(pin).map(|old| old.binaries.clone()).unwrap_or_default();
         let mut changed = false;
         if let Some(file) = &lock_file {
-            changed = file.write(&old.part(|release| leaving.contains(release)).with(new)).await?;
+            changed = file
+                .write(
+                    &old.part(|release| leaving.contains(release))
+                        .with(&new.clone().with_binaries(had)),
+                )
+                .await?;
         }
         let (worker, mut seen) = (self.worker(mode, root), Observations::new());
-        let mut plan = Plan::mirror(root, new, &update.survey, !options.no_binaries);
+        let mut plan = Plan::mirror(root, new, &update.survey, |pin| {
+            !options.no_binaries || !had(pin).is_empty()
+        });
         worker.carry_out(&mut plan, &mut seen).await;
+
+        let derived = new
+            .clone()
+            .with_binaries(|pin| plan.members_of(&layout::release_folder(root, &pin.release), pin));
+        let own = Expected::new(Content::Lock(derived.artifacts().cloned().collect()), Place::Flat);
+        plan.files.insert(root.join(FILE_NAME), own);
+        seen.insert(root.join(FILE_NAME), Seen::Lock(old.clone().into()).into());
+        let pinned =
+            derived.with_binaries(|pin| pin.binaries.clone().into_iter().chain(had(pin)).collect());
 
         let mut complete = new.releases();
         complete.retain(|release| plan.is_complete(&layout::release_folder(root, release), &seen));
         let mut present = update.present.clone();
-        present.retain(|release| !leaving.contains(release) || complete != new.releases());
+        // Markers leave a release only once it is known that the release can go.
+        let removals = match plan.is_complete(root, &seen) {
+            true => self.removals(&mut sources, &update).await,
+            false => Ok(Vec::new()),
+        };
+        present.retain(|release| !removals.iter().flatten().any(|gone| gone.release == *release));
         plan.add_markers(&root.join(RELEASES), (&present, &complete), [], true);
+        for (name, named) in &update.markers {
+            plan.heed_marker(&root.join(RELEASES).join(name), named, leaving.contains(named));
+        }
         worker.small_files(&plan, &mut seen).await;
         if mode == Mode::Apply {
             self.warn_of_stumbling_blocks(&update, &plan, &complete);
@@ -62,7 +89,7 @@ impl Kubesum {
         report.changed |= changed;
         // The files are placed by now, so a failure from here on must not lose their report.
         if let Err(cause) =
-            self.finish(&mut sources, &update, (&plan, complete), lock_file, &mut report).await
+            self.finish(&update, (&plan, complete, &pinned), removals, lock_file, &mut report).await
         {
             let expected = Expected::new(Content::Unknown(cause), Place::Mirror);
             report.entries.push(judge::entry(
@@ -81,22 +108,21 @@ impl Kubesum {
     /// Removes what is to leave, if all else went well, and tidies up.
     async fn finish(
         &self,
-        sources: &mut Sources,
         update: &Update<'_>,
-        (plan, complete): (&Plan, BTreeSet<Version>),
+        (plan, complete, new): (&Plan, BTreeSet<Version>, &Lock),
+        removals: cause::Result<Vec<Removal>>,
         lock_file: Option<LockFile>,
         report: &mut Report,
     ) -> cause::Result<()> {
-        let Update { root, old, new, leaving, markers, .. } = update;
+        let Update { root, old, leaving, markers, .. } = update;
         let may_remove = !report.entries.iter().any(Entry::is_failure);
         if !may_remove && !leaving.is_empty() {
             report.notes.push("nothing was removed, because the rest of the run failed".to_owned());
         }
-        for release in leaving.iter().filter(|_| may_remove) {
-            let (ours, others) = self.files_of(sources, update, release).await?;
+        for Removal { release, ours, others } in removals?.into_iter().filter(|_| may_remove) {
             let markers = markers
                 .iter()
-                .filter(|(_, named)| *named == release)
+                .filter(|(_, named)| **named == release)
                 .map(|(name, _)| root.join(RELEASES).join(name));
             for path in markers.filter(|marker| !plan.files.contains_key(marker)).chain(ours) {
                 let mut action = Action::WouldRemove;
@@ -121,8 +147,14 @@ impl Kubesum {
 
         let Some(file) = lock_file else {
             if old.to_text() != new.to_text() {
-                let only_in =
-                    |a: &Lock, b: &Lock| a.artifacts().filter(|pin| b.get(pin).is_none()).count();
+                let only_in = |a: &Lock, b: &Lock| -> usize {
+                    let lacking = |pin: &Artifact| {
+                        b.get(pin).map_or(1 + pin.binaries.len(), |other| {
+                            pin.binaries.len().saturating_sub(other.binaries.len())
+                        })
+                    };
+                    a.artifacts().map(lacking).sum()
+                };
                 let notes = vec![format!(
                     "it would gain {} and lose {}",
                     count(only_in(new, old), "pin"),
@@ -136,7 +168,8 @@ impl Kubesum {
             }
             return Ok(());
         };
-        report.changed |= may_remove && file.write(new).await?;
+        let staying = old.part(|release| leaving.contains(release) && !may_remove);
+        report.changed |= file.write(&staying.with(new)).await?;
         let (root, gone) =
             (root.to_path_buf(), if may_remove { leaving.clone() } else { BTreeSet::new() });
         let bytes = blocking(move || {

@@ -7,13 +7,15 @@ use std::sync::Arc;
 use super::scope::{Audit, Fetching, Site};
 use crate::catalog::{Artifact, Choice, Release};
 use crate::cause::{Cause, Result};
-use crate::judge::{Content, Place};
+use crate::hash::Algorithm;
+use crate::judge::{Content, Objection, Observation, Observations, Place};
 use crate::layout::{self, file_name};
 use crate::plan::binaries::candidates;
 use crate::plan::{Plan, Supply, Unpacking};
 use crate::release::{ArtifactName, Platform, Selector, Version, binary};
+use crate::report::Reason;
 use crate::store::folder_of;
-use crate::survey::is_tarball_name;
+use crate::survey::{Folder, is_tarball_name};
 
 /// Binaries that one tarball can answer for.
 struct Batch {
@@ -24,7 +26,29 @@ struct Batch {
 }
 
 impl Audit<'_> {
-    pub(super) fn add_binaries(&self, plan: &mut Plan) {
+    /// The binaries that must be hashed before it is known what to compare them with.
+    pub fn bare(&self, plan: &Plan) -> Vec<(PathBuf, Vec<Algorithm>)> {
+        let of_site = |site: Site<'_>| {
+            let families = plan.families(&site.folder.path, Some(site.folder), None);
+            let algorithms =
+                if site.sums.is_some() { Algorithm::ALL.to_vec() } else { vec![Algorithm::Sha256] };
+            self.bare_binaries(&site, &families)
+                .into_iter()
+                .map(|(path, _)| (path.clone(), algorithms.clone()))
+                .collect::<Vec<_>>()
+        };
+        self.sites().flat_map(of_site).collect()
+    }
+
+    /// The releases that binaries claim, where nothing else tells.
+    pub fn claimed_releases(&self) -> BTreeSet<Version> {
+        self.sites()
+            .filter(|site| site.release.is_none())
+            .flat_map(|site| self.claimed_in(site.folder))
+            .collect()
+    }
+
+    pub fn add_binaries(&self, plan: &mut Plan, seen: &Observations) {
         let mut batches = BTreeMap::<(Version, Platform, Option<PathBuf>), Batch>::new();
         for site in self.sites() {
             let folder = site.folder;
@@ -33,14 +57,18 @@ impl Audit<'_> {
                 families
                     .iter_mut()
                     .for_each(|family| family.paths.retain(|_, paths| paths[0] != *path));
-                let (release, platform, name) = match self.place_binary(plan, &site, path, name) {
-                    Ok(placed) => placed,
-                    Err(cause) => {
-                        plan.files.extend([site.expect(path, Content::Unknown(cause))]);
-                        continue;
-                    }
-                };
-                let sums = site.sums.clone().filter(|_| !folder.chosen.contains_key(path));
+                let (release, platform, name) =
+                    match self.place_binary(plan, &site, (path, name), seen) {
+                        Ok(placed) => placed,
+                        Err(cause) => {
+                            plan.files
+                                .extend([site.expect(path, self.unplaced(&site, path, cause))]);
+                            continue;
+                        }
+                    };
+                let is_listed = !site.is_mirrored || folder.is_in_bin(path);
+                let sums =
+                    site.sums.clone().filter(|_| is_listed && !folder.chosen.contains_key(path));
                 let key = (
                     release.version.clone(),
                     platform,
@@ -66,6 +94,11 @@ impl Audit<'_> {
                 let bin = family.all_into.as_deref().unwrap_or(&folder.path);
                 self.survey.touches(bin) && folder.files.keys().any(|path| folder_of(path) == bin)
             });
+            for family in families.iter_mut().filter(|_| self.scope.fetching == Fetching::Always) {
+                let fetched =
+                    family.tarballs.iter().map(|(tarball, _)| (tarball.clone(), Supply::Fetched));
+                family.tarballs.extend(fetched.collect::<Vec<_>>());
+            }
             plan.unpackings.append(&mut families);
             block_on_doubtful_tarballs(plan, &site);
         }
@@ -92,10 +125,12 @@ impl Audit<'_> {
         families: &[Unpacking],
     ) -> Vec<(&'s PathBuf, &'s str)> {
         let folder = site.folder;
-        let may_fetch = match self.scope.fetching {
+        let may_fetch = |path: &Path| match self.scope.fetching {
             Fetching::Never => false,
             Fetching::OutsideMirrors => {
-                !site.is_mirrored && !self.catalog.is_lock && !folder.is_misplaced_bin()
+                let is_in_mirror = site.is_mirrored && folder.is_in_bin(path);
+                let is_unpinned = self.catalog.is_lock && !self.catalog.has_binaries();
+                !(is_in_mirror || is_unpinned || folder.is_misplaced_bin())
             }
             Fetching::Always => true,
         };
@@ -105,7 +140,7 @@ impl Audit<'_> {
                 family.all_into.as_deref() == Some(folder_of(path))
                     && family.tarballs[0].0.kind >= Some(kind)
             };
-            may_fetch && self.survey.is_needed(path) && !families.iter().any(holds)
+            may_fetch(path) && self.survey.is_needed(path) && !families.iter().any(holds)
         };
         let chosen = folder.chosen.iter().filter_map(|(path, name)| Some((path, name.as_deref()?)));
         chosen
@@ -113,13 +148,14 @@ impl Audit<'_> {
             .collect()
     }
 
-    /// What is left open by the request and the path is taken from the tarballs beside the file.
+    /// What the request and the path leave open is taken from the file's pin, then from what it
+    /// claims, and then from the files beside it.
     fn place_binary(
         &self,
         plan: &Plan,
         site: &Site<'_>,
-        path: &Path,
-        name: &str,
+        (path, name): (&Path, &str),
+        seen: &Observations,
     ) -> Result<(Arc<Release>, Platform, ArtifactName)> {
         let beside = || {
             site.folder.files.keys().filter_map(|path| match &plan.files.get(path)?.content {
@@ -127,14 +163,7 @@ impl Audit<'_> {
                 _ => None,
             })
         };
-        let version =
-            site.release.clone().or_else(|| the_one(beside().map(|tarball| &tarball.release)));
-        let version = version.ok_or(Cause::UnknownRelease)?;
-        let Some(release) = self.catalog.release(&version)? else {
-            return Err(self.catalog.no_such(&Selector::Exact(version)));
-        };
-
-        let asked = &self.scope.filter.platforms;
+        let (catalog, asked) = (self.catalog, &self.scope.filter.platforms);
         let named = the_one(asked.iter().flat_map(Choice::named));
         let by_path =
             layout::platform_of(folder_of(path)).or(layout::platform_of(&site.folder.whole));
@@ -143,12 +172,74 @@ impl Audit<'_> {
         } else {
             by_path.or(named)
         };
-        let platform = (told.or_else(|| the_one(beside().filter_map(Artifact::binaries_for))))
+        // A binary may have any name, except that of another.
+        let is_own_name = binary::smallest_kind(file_name(path)).is_some();
+        let fits = |(tarball, pinned): &(&Artifact, &ArtifactName)| {
+            site.release.as_ref().is_none_or(|release| *release == tarball.release)
+                && told.as_ref().is_none_or(|platform| Some(platform) == tarball.platform.as_ref())
+                && (!is_own_name
+                    || pinned.as_str().trim_end_matches(".exe") == name.trim_end_matches(".exe"))
+        };
+        let pins = || {
+            seen.get(path)
+                .and_then(Observation::fingerprint)
+                .into_iter()
+                .flat_map(|found| catalog.binaries_with(found))
+        };
+        let (pin, claims) =
+            (pins().find(fits).or_else(|| pins().next()), self.survey.claims.get(path));
+
+        let version = (site.release.clone().or(pin.map(|(tarball, _)| tarball.release.clone())))
+            .or_else(|| claims?.release())
+            .or_else(|| the_one(beside().map(|tarball| &tarball.release)))
+            .or_else(|| the_one(self.claimed_in(site.folder).iter()))
+            .or_else(|| catalog.is_lock.then(|| the_one(catalog.versions().into_iter()))?)
+            .ok_or(Cause::UnknownRelease)?;
+        let release =
+            catalog.release(&version)?.ok_or_else(|| catalog.no_such(&Selector::Exact(version)))?;
+
+        let own = pin
+            .and_then(|(tarball, _)| tarball.platform.clone())
+            .or_else(|| claims?.platform.clone());
+        let is_allowed =
+            |own: &Platform| asked.as_ref().is_none_or(|asked| asked.allows(Some(own)));
+        let platform = (told.clone().or(own.filter(is_allowed)))
+            .or_else(|| the_one(beside().filter_map(Artifact::binaries_for)))
             .or_else(|| asked.is_none().then(Platform::host))
             .ok_or(Cause::SeveralPlatforms)?;
+        let own_name = pin.map(|(_, name)| name.as_str()).or_else(|| claims?.program);
+        let name = own_name.filter(|_| !is_own_name).unwrap_or(name);
+        let name = if platform.os() == "windows" { name } else { name.trim_end_matches(".exe") };
         let name = binary::file_name(name, &platform)?;
         candidates(&release, &platform, [&name])?;
         Ok((release, platform, name))
+    }
+
+    /// A lock says what may be there, so a binary of no release in it is a finding.
+    fn unplaced(&self, site: &Site<'_>, path: &Path, cause: Cause) -> Content {
+        let claims = self.survey.claims.get(path).filter(|claims| claims.version.is_some());
+        let note = match (&cause, claims) {
+            _ if !self.catalog.is_lock || site.release.is_some() => return Content::Unknown(cause),
+            (Cause::NoSuchRelease { .. }, Some(claims)) => {
+                format!("it claims to be {claims}, and the lock does not pin that release")
+            }
+            (Cause::NoSuchRelease { .. } | Cause::UnknownRelease, _)
+                if self.catalog.has_binaries() =>
+            {
+                "no binary in the lock has its digest".to_owned()
+            }
+            _ => return Content::Unknown(cause),
+        };
+        Content::Unidentified(Objection::new(Reason::UnpinnedBinary, note))
+    }
+
+    fn claimed_in(&self, folder: &Folder) -> Vec<Version> {
+        folder
+            .chosen
+            .keys()
+            .chain(folder.files.keys())
+            .filter_map(|path| self.survey.claims.get(path)?.release())
+            .collect()
     }
 }
 

@@ -22,8 +22,17 @@ pub struct PassedOver {
 }
 
 impl Audit<'_> {
-    /// Adds what the survey has seen for itself: mirrors' locks, and paths that failed.
+    /// Adds what the survey has seen for itself: paths that failed, and mirrors' locks, which
+    /// must agree with the members that are planned by now.
     pub fn add_surveyed(&self, plan: &mut Plan, seen: &mut Observations) {
+        let pins = self
+            .survey
+            .folders
+            .values()
+            .flat_map(|folder| folder.pins.iter().map(move |pin| (folder, pin)));
+        let derived: BTreeMap<_, _> = pins
+            .map(|(folder, pin)| ((&pin.release, &pin.name), plan.members_of(&folder.path, pin)))
+            .collect();
         let mut add = |path: &PathBuf, expected, observed: Seen| {
             plan.files.insert(path.clone(), expected);
             seen.insert(path.clone(), observed.into());
@@ -38,7 +47,16 @@ impl Audit<'_> {
         }
         for (path, lock) in &self.survey.locks {
             let pins = lock.iter().flat_map(|lock| lock.artifacts());
-            let published = pins.map(|pin| self.catalog.artifact(&pin.release, &pin.name));
+            let published = pins.map(|pin| {
+                let derived = derived
+                    .get(&(&pin.release, &pin.name))
+                    .cloned()
+                    .filter(|derived| !derived.is_empty());
+                let published = self.catalog.artifact(&pin.release, &pin.name)?;
+                Ok(published.map(|published| {
+                    derived.map_or(published.clone(), |derived| published.with_binaries(derived))
+                }))
+            });
             // Unless the lock is all that was asked about, each file tells of its own outage.
             let published = published.filter(|found| found.is_ok() || self.survey.is_named(path));
             let published: Result<Vec<_>> = published.filter_map(Result::transpose).collect();
@@ -97,9 +115,13 @@ impl Audit<'_> {
                     .map(|(version, _)| version.clone())
                     .collect()
             };
+            // As for the writer, binaries alone do not make a release that markers must move to.
+            let has_tarball = |path: &Path| {
+                plan.below(path).any(|(_, file)| matches!(file.content, Content::Download(_)))
+            };
             let (present, complete) = (
                 those(&|path| plan.below(path).next().is_some()),
-                those(&|path| plan.is_complete(path, seen)),
+                those(&|path| has_tarball(path) && plan.is_complete(path, seen)),
             );
             let are_due = releases.iter().any(|(_, site)| {
                 site.is_mirrored

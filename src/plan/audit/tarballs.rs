@@ -48,7 +48,7 @@ impl Audit<'_> {
     }
 
     /// `seen` has the nameless tarballs, and `searched` says where their digests were looked for.
-    pub fn plan(&self, seen: &Observations, searched: &Result<String>) -> Plan {
+    pub fn plan_tarballs(&self, seen: &Observations, searched: &Result<String>) -> Plan {
         let mut plan = Plan::default();
         for site in self.sites() {
             for path in self.tarballs(&site) {
@@ -64,7 +64,6 @@ impl Audit<'_> {
             }
             self.add_gone(&mut plan, &site);
         }
-        self.add_binaries(&mut plan);
         plan
     }
 
@@ -114,6 +113,20 @@ impl Audit<'_> {
         if let Some(artifact) = known {
             return Ok(self.admit(site, path, artifact));
         }
+        let is_asked_for = |(tarball, _): &(&Artifact, _)| {
+            site.release.as_ref().is_none_or(|release| tarball.release == *release)
+                && self.scope.filter.allows_platform(tarball)
+        };
+        if let Some((tarball, name)) = catalog
+            .binaries_with(&sample.fingerprint)
+            .find(is_asked_for)
+            .filter(|_| !claims_more && !is_tarball_name(path))
+        {
+            return Ok(Content::Member {
+                tarball: tarball.clone(),
+                digests: vec![tarball.binaries[name]],
+            });
+        }
         let objection = match (&site.release, searched) {
             _ if !found.is_empty() => Reason::OtherFile.into(),
             (Some(release), _) => Objection::new(
@@ -158,25 +171,28 @@ impl Audit<'_> {
             scope.filter.allows(pin)
                 && scope.release.as_ref().is_none_or(|release| pin.release == *release)
         };
-        let pinned = folder
-            .pins
-            .iter()
-            .filter(is_in_scope)
-            .map(|pin| (pin.name.as_str(), "the mirror's lock names it"));
+        let pinned = folder.pins.iter().filter(is_in_scope).flat_map(|pin| {
+            let bin = pin.binaries_for().map(|platform| layout::bin_folder(&folder.path, platform));
+            let binaries =
+                pin.binaries.keys().filter_map(move |name| Some(bin.as_ref()?.join(name.as_str())));
+            binaries
+                .chain([folder.path.join(pin.name.as_str())])
+                .map(|path| (path, "the mirror's lock names it"))
+        });
         let is_own_list = site.is_mirrored && !folder.has_upstreams_lists();
         let listed = folder
             .listed
             .iter()
             .filter(|_| is_own_list)
-            .map(|name| (name.as_str(), "a sums list names it"));
-        for (name, note) in pinned.chain(listed) {
-            let path = folder.path.join(name);
+            .filter(|name| !name.contains(".."))
+            .map(|name| (folder.path.join(name), "a sums list names it"));
+        for (path, note) in pinned.chain(listed) {
             let is_binary =
                 folder.is_in_bin(&path) && layout::platform_of(folder_of(&path)).is_some();
             let is_in_place =
                 name_of(&path).is_some() && (is_binary || folder_of(&path) == folder.path);
             let is_known = folder.files.contains_key(&path) || plan.files.contains_key(&path);
-            if is_in_place && !is_known && !name.contains("..") && self.is_needed(site, &path) {
+            if is_in_place && !is_known && self.is_needed(site, &path) {
                 let published = self.by_name(site, &path).ok().flatten().map(Content::Download);
                 let (path, expected) = site.expect(
                     &path,

@@ -1,6 +1,6 @@
 //! A finding is never invented.
 
-use super::{BIN, RELEASE, copy_of_upstream, mirrored};
+use super::{BIN, RELEASE, copy_of_upstream, mirror, mirrored};
 use crate::support::*;
 
 #[test]
@@ -133,4 +133,35 @@ fn hints_blame_no_genuine_file() {
     world.remove(&format!("{RELEASE}/{SERVER}"));
     let run = world.run_on_site("verify m --format json").exits(1).hides("remove").hides("delete");
     assert!(!run.failures().iter().any(|failure| failure.starts_with("unexpected")), "{run:?}");
+}
+
+#[test]
+fn a_file_may_be_named_along_with_its_folder_or_its_sidecar() {
+    let world = mirrored();
+    let tarball = format!("{RELEASE}/{NODE}");
+    for paths in [
+        format!("m {BIN}/kubelet"),
+        format!("{BIN}/kubelet m"),
+        format!("{tarball} {tarball}.sha256 {RELEASE}/SHA256SUMS"),
+    ] {
+        world.run_on_site(&format!("verify {paths}")).exits(0);
+    }
+}
+
+#[test]
+fn removing_the_newest_release_warns_of_nothing() {
+    let world = mirrored();
+    assert_eq!(mirror(&world, "--remove 1.80 -q").exits(0).stderr, "");
+    mirror(&world, "--remove 1.79").exits(0);
+    mirror(&world, "1.80 --remove 1.79 --platform linux/amd64").exits(0);
+}
+
+#[test]
+fn binaries_that_a_removal_leaves_do_not_call_for_markers() {
+    let world = mirrored();
+    world.remove("m/kubesum.lock");
+    [CLIENT, NODE, SERVER].iter().for_each(|name| world.remove(&format!("{RELEASE}/{name}")));
+    mirror(&world, "--remove 1.80").exits(0).says("these stay");
+    assert_eq!(world.text("m/release/stable.txt"), "v1.79.0");
+    world.run_on_site("verify m").hides("stable");
 }

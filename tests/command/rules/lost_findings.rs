@@ -137,3 +137,52 @@ fn the_digest_of_nothing_is_refused() {
     }
     assert!(!world.path("out").exists());
 }
+
+#[test]
+fn a_binary_beside_the_tarballs_of_a_mirror_is_checked() {
+    let world = mirrored();
+    world.write(&format!("{RELEASE}/kubelet"), binary("v1.80.0", "linux-amd64", "kubelet"));
+    world.run_on_site("verify m").exits(0);
+    world.corrupt(&format!("{RELEASE}/kubelet"));
+    assert_eq!(
+        world.run_on_site("verify m --format json").exits(1).failures(),
+        ["mismatch kubelet"]
+    );
+}
+
+#[test]
+fn a_list_that_sha256sum_would_fail_on_fails() {
+    let (world, list) = (mirrored(), format!("{RELEASE}/SHA256SUMS"));
+    let right = world.text(&list);
+    let padded =
+        format!("{right}{}{}  bin/linux/amd64/kubelet\n", "\n".repeat(1 << 20), sha256(b"x"));
+    for wrong in [padded, right.replace("  bin/", "  /x/v1.0.0/bin/")] {
+        world.write(&list, wrong);
+        assert_eq!(
+            world.run_on_site("verify m --format json").exits(1).failures(),
+            ["mismatch SHA256SUMS"]
+        );
+        mirror(&world, "").exits(0);
+        assert_eq!(world.text(&list), right);
+    }
+}
+
+#[test]
+fn a_tarball_that_cannot_be_had_does_not_make_genuine_files_foreign() {
+    let world = World::with(&["v1.80.0"]);
+    world.write(&format!("{BIN}/kubectl"), binary("v1.80.0", "linux-amd64", "kubectl"));
+    world.write(&format!("{RELEASE}/{CLIENT}.sha512"), sha512(&world.published("v1.80.0", CLIENT)));
+    world.write(&format!("bad/v1.80.0/{CLIENT}"), "wrong");
+    let choice = "1.80 --kind client --platform linux/amd64";
+    mirror(&world, &format!("{choice} --from home")).exits(3).hides("move them");
+    mirror(&world, &format!("{choice} --from bad")).exits(1).hides("move them");
+    mirror(&world, choice).exits(0);
+}
+
+#[test]
+fn a_pin_whose_url_has_gained_a_secret_fails_the_check() {
+    let world = World::with(&["v1.80.0"]);
+    world.run_on_site("lock 1.80").exits(0);
+    world.replace_in("kubesum.lock", &format!("/{NODE}"), &format!("/{NODE}?x=hidden"));
+    world.run_on_site("lock --check").exits(1).says("a query").hides("hidden");
+}

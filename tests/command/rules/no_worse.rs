@@ -85,3 +85,22 @@ fn runs_into_one_folder_take_turns() {
         }
     }
 }
+
+#[test]
+fn a_marker_in_the_wrong_form_does_not_move_back() {
+    let world = mirrored();
+    world.write("m/release/stable.txt", "v1.80.0\r\n");
+    world.remove("site/release/v1.80.0/kubernetes-client-darwin-arm64.tar.gz");
+    mirror(&world, "1.80 --kind client --platform darwin/arm64").exits(3);
+    assert_eq!(world.text("m/release/stable.txt"), "v1.80.0");
+}
+
+#[cfg(unix)]
+#[test]
+fn markers_stay_when_a_removal_cannot_begin() {
+    let world = mirrored();
+    std::fs::rename(world.path(RELEASE), world.path("elsewhere")).unwrap();
+    world.link(RELEASE, "elsewhere");
+    mirror(&world, "--remove 1.80").exits(3);
+    assert_eq!(world.text("m/release/stable.txt"), "v1.80.0");
+}

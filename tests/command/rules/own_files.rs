@@ -135,3 +135,21 @@ fn a_dry_run_lists_every_change_of_the_real_run() {
         assert!(changed.iter().any(|file| file.starts_with(path)), "{path} did not change");
     }
 }
+
+#[test]
+fn a_project_with_releases_of_its_own_keeps_its_pins() {
+    let world = World::with(&["v1.80.0"]);
+    world.write("m/release/v1.4.3/app", "mine");
+    world.run_on_site("lock 1.80 --lock m/kubesum.lock").exits(0);
+    let before = world.contents("m");
+    mirror(&world, "--remove 1.80").exits(2);
+    assert_eq!(world.contents("m"), before);
+}
+
+#[test]
+fn pinned_binaries_leave_with_their_release_even_without_its_tarballs() {
+    let world = mirrored();
+    world.remove(&format!("{RELEASE}/{SERVER}"));
+    mirror(&world, "--remove 1.80 --offline").exits(0);
+    assert_eq!(world.files(RELEASE), [""; 0]);
+}

@@ -1,26 +1,27 @@
-//! Checking what is on disk.
+//! Checking files, folders and mirrors.
 
 use std::path::{Path, PathBuf};
 
-use super::Kubesum;
-use super::kubesum::entries;
-use crate::catalog::{DigestSource, Filter, Sources};
-use crate::cause::{self, Cause};
+use super::identify;
+use crate::catalog::{DigestSource, Filter};
+use crate::cause::Cause;
 use crate::concurrent::blocking;
 use crate::error::{Result, conclude};
-use crate::judge::{self, Content, Observations, Place, Seen};
+use crate::judge::{self, Content, Seen};
+use crate::ops::Kubesum;
+use crate::ops::kubesum::entries;
 use crate::plan::{Audit, Scope};
 use crate::release::Selector;
 use crate::report::{Entry, Report};
 use crate::survey::{Survey, is_unzipped};
 use crate::text::{count, list};
-use crate::work::{Mode, Worker};
+use crate::work::Mode;
 
 impl Kubesum {
     /// Verifies tarballs, bare binaries, folders, and mirrors or any part of one.
     ///
     /// Without `release`, a file's release comes from a `vX.Y.Z` folder in its path, or else from
-    /// finding its digest. What a filter names must be present in the folders. With a lock file
+    /// finding its digest, or for a binary from what it says of itself. What a filter names must be present in the folders. With a lock file
     /// as the source, all that it pins must be present, and nothing else.
     pub async fn verify(
         &self,
@@ -41,7 +42,7 @@ impl Kubesum {
         if lock.is_some() {
             sources.load_for_search().await?;
         }
-        let (owned, survey);
+        let (owned, mut survey);
         owned = paths.to_vec();
         (scope.lock_paths, survey) = blocking(move || {
             let survey = Survey::of(&owned);
@@ -50,11 +51,10 @@ impl Kubesum {
         .await;
 
         let worker = self.worker(Mode::Observe, Path::new(""));
-        let (mut seen, searched) = resolve(&mut sources, &worker, &survey, &scope).await;
+        let (mut plan, mut seen) = identify::plan(&mut sources, &worker, &mut survey, &scope).await;
         let audit = Audit::new(sources.catalog(), &survey, &scope);
-        let mut plan = audit.plan(&seen, &searched);
-        audit.add_surveyed(&mut plan, &mut seen);
         worker.carry_out(&mut plan, &mut seen).await;
+        audit.add_surveyed(&mut plan, &mut seen);
         let passed = audit.add_strays(&mut plan);
         worker.small_files(&plan, &mut seen).await;
         audit.add_markers(&mut plan, &seen);
@@ -87,6 +87,10 @@ impl Kubesum {
             }
         }
         let mut report = Report::of(entries(&mut sources, findings, Mode::Observe).await);
+        let worker = self.worker(Mode::Observe, Path::new(""));
+        for entry in &mut report.entries {
+            identify::explain(&mut sources, &worker, &survey, entry).await;
+        }
         (report.changed, report.lock_sha256) = (false, sources.catalog().lock_sha256());
         match Audit::new(sources.catalog(), &survey, &scope).absentees(&report.entries) {
             Ok(absentees) => {
@@ -126,35 +130,6 @@ impl Kubesum {
         }
         conclude(report, "file")
     }
-}
-
-/// Reads the digests that the paths call for. Tarballs that no path explains are then hashed, and
-/// searched for in a second step. Returns those, and what was searched.
-async fn resolve(
-    sources: &mut Sources,
-    worker: &Worker<'_>,
-    survey: &Survey,
-    scope: &Scope,
-) -> (Observations, cause::Result<String>) {
-    sources.prepare(Audit::releases(survey)).await;
-    let (audit, mut loaded) = (Audit::new(sources.catalog(), survey, scope), Ok(()));
-    // A given source may publish names of any shape.
-    if !audit.nameless().is_empty()
-        || (!sources.catalog().is_upstream && audit.has_unclaimed_files())
-    {
-        loaded = sources.load_for_search().await;
-    }
-    let nameless = Audit::new(sources.catalog(), survey, scope).nameless().into_iter();
-    let seen = worker
-        .hash_all(nameless.map(|(path, algorithms)| (path, Place::Flat, algorithms)).collect())
-        .await;
-    let searched = match loaded {
-        Ok(()) if Audit::new(sources.catalog(), survey, scope).needs_search(&seen) => {
-            sources.widen_search().await
-        }
-        loaded => loaded.map(|()| sources.catalog().name.clone()),
-    };
-    (seen, searched)
 }
 
 fn passed_over(paths: &[PathBuf], noun: &str, whose: &str) -> Option<String> {

@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::Kubesum;
 use crate::catalog::Catalog;
 use crate::catalog::sums::{self, Sum};
 use crate::cause::{self, Cause};
@@ -13,6 +12,7 @@ use crate::error::{Result, conclude};
 use crate::hash::Hasher;
 use crate::judge::{self, Content, Expected, Place, Seen};
 use crate::layout::subject_of;
+use crate::ops::Kubesum;
 use crate::report::{Entry, Reason, Report, Status};
 use crate::store::{name_of, read_named};
 use crate::text::count;

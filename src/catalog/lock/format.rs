@@ -1,0 +1,234 @@
+//! Reading and writing lock files.
+//!
+//! Each entry is one paragraph of TOML, and the head counts them, so that a lost one is noticed.
+//! Format 1 is format 2 without the counts and the binaries. A new kind of pin is a new table or
+//! key, which older readers refuse rather than ignore.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+
+use super::{Lock, Request};
+use crate::catalog::Artifact;
+use crate::catalog::release::MAX_RELEASES;
+use crate::cause::{Cause, Result};
+use crate::hash::{Algorithm, Digest};
+use crate::origin::Origin;
+use crate::release::{ArtifactName, Version};
+use crate::{secrets, store, text};
+
+/// The default name of a lock file, and the name of a mirror's own.
+pub const FILE_NAME: &str = "kubesum.lock";
+const FORMAT: u64 = 2;
+const HEADER: &str = "# Digests of Kubernetes releases, pinned and written by kubesum.\n";
+const MAX_TABLE: usize = 1 << 20;
+
+/// A lock whose head does not agree with its entries, in a way that its requests can mend.
+pub type Miscount = Option<Cause>;
+
+/// What can be read of a file in any format.
+#[derive(Deserialize)]
+struct Head {
+    version: u64,
+}
+
+/// A file, or any part of one.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Part {
+    version: Option<u64>,
+    requests: Option<usize>,
+    pins: Option<usize>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    request: Vec<Request>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    artifact: Vec<Spanned<Pin>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Pin {
+    release: Version,
+    name: ArtifactName,
+    url: String,
+    digest: String,
+    /// Written as dotted keys, which keeps them in their tarball's paragraph.
+    #[serde(default, skip_serializing)]
+    binaries: BTreeMap<ArtifactName, String>,
+}
+
+impl Lock {
+    /// Reads a lock file, or standard input for `-`. It blocks.
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::parse(&text::decode(&store::read_lock(path)?), &store::name_of(path))
+    }
+
+    /// For those who can pin afresh what was lost.
+    pub(crate) fn read_to_mend(path: &Path) -> Result<(Self, Miscount)> {
+        Self::parse_to_mend(&text::decode(&store::read_lock(path)?), &store::name_of(path))
+    }
+
+    /// Parses the lock file that messages are to call `name`.
+    pub(crate) fn parse(text: &str, name: &str) -> Result<Self> {
+        let (lock, miscount) = Self::parse_to_mend(text, name)?;
+        miscount.map_or(Ok(lock), Err)
+    }
+
+    pub(crate) fn parse_to_mend(text: &str, name: &str) -> Result<(Self, Miscount)> {
+        let (source, mut lock, mut counts) = (Origin::new(name), Self::default(), None);
+        // The parser needs some 80 bytes for each that it reads, so it gets one table at a time.
+        for (index, (first_line, table)) in tables(text).enumerate() {
+            let origin =
+                |offset: usize| source.at(first_line + table[..offset].matches('\n').count(), None);
+            let unreadable = |error: toml::de::Error| match conflict_marker(table) {
+                Some(offset) => damaged(&origin(offset), "it has a merge conflict"),
+                None => {
+                    damaged(&origin(error.span().map_or(0, |span| span.start)), error.message())
+                }
+            };
+            if index == 0 && table.contains("## Downloads") {
+                return Err(Cause::ChangelogForLock(name.to_owned()));
+            }
+            if table.len() > MAX_TABLE {
+                return Err(damaged(&origin(0), "what begins here is longer than 1 MiB"));
+            }
+            if index == 0
+                && let found = toml::from_str::<Head>(table).map_err(unreadable)?.version
+                && found > FORMAT
+            {
+                let origin = origin(table.find("version").unwrap_or(0));
+                return Err(Cause::NewerLock { origin, found, known: FORMAT });
+            }
+            let part = toml::from_str::<Part>(table).map_err(unreadable)?;
+            match (part.version, part.requests.zip(part.pins)) {
+                (Some(0), _) => return Err(damaged(&source, "there is no format version 0")),
+                (Some(FORMAT), None) => {
+                    return Err(damaged(&source, "it lacks `requests` or `pins`"));
+                }
+                (_, found) => counts = counts.or(found),
+            }
+            lock.requests.extend(part.request);
+            for pin in part.artifact {
+                lock.add(pin.get_ref(), &origin(pin.span().start))?;
+            }
+            if lock.artifacts.len() > MAX_RELEASES {
+                return Err(Cause::TooMany {
+                    name: name.to_owned(),
+                    what: "releases",
+                    limit: MAX_RELEASES,
+                });
+            }
+        }
+
+        let Some((requests, pins)) = counts else { return Ok((lock, None)) };
+        let miscount = |noun, promised, found| {
+            (promised != found).then(|| Cause::Miscounted {
+                name: name.to_owned(),
+                noun,
+                promised,
+                found,
+            })
+        };
+        match miscount("request", requests, lock.requests.len()) {
+            Some(lost) if lock.requests.len() < requests => Err(lost),
+            surplus => {
+                let miscount = surplus.or(miscount("pin", pins, lock.pin_count()));
+                Ok((lock, miscount))
+            }
+        }
+    }
+
+    fn add(&mut self, pin: &Pin, origin: &Origin) -> Result<()> {
+        let new = pin.artifact(origin).map_err(|fault| damaged(origin, &fault))?;
+        new.refuse_if_empty()?;
+        match self.get(&new) {
+            Some(old) if old.digest != new.digest || old.binaries != new.binaries => {
+                Err(damaged(origin, &format!("{new} has another digest at {}", old.origin)))
+            }
+            _ => {
+                self.insert(new);
+                Ok(())
+            }
+        }
+    }
+
+    /// Sorted and without times, so that the same pins give the same bytes.
+    pub(crate) fn to_text(&self) -> String {
+        let write = |part: Part| toml::to_string(&part).expect("strings and tables are valid TOML");
+        let (requests, pins) = (Some(self.requests.len()), Some(self.pin_count()));
+        let mut text = HEADER.to_owned()
+            + &write(Part { version: Some(FORMAT), requests, pins, ..Part::default() });
+        for request in &self.requests {
+            text +=
+                &format!("\n{}", write(Part { request: vec![request.clone()], ..Part::default() }));
+        }
+        for Artifact { release, name, url, digest, binaries, .. } in self.artifacts().cloned() {
+            let pin = Pin {
+                release,
+                name,
+                url: url.to_string(),
+                digest: digest.tagged(),
+                binaries: BTreeMap::new(),
+            };
+            text += &format!(
+                "\n{}",
+                write(Part { artifact: vec![Spanned::new(0..0, pin)], ..Part::default() })
+            );
+            // A safe name needs no escapes.
+            text.extend(
+                binaries.iter().map(|(name, digest)| {
+                    format!("binaries.\"{name}\" = \"{}\"\n", digest.tagged())
+                }),
+            );
+        }
+        text
+    }
+}
+
+impl Pin {
+    fn artifact(&self, origin: &Origin) -> Result<Artifact, String> {
+        let digest = |text: &str, allowed: &[Algorithm]| {
+            let (algorithm, hex) = text.split_once(':').unwrap_or_default();
+            let algorithm =
+                Algorithm::named(algorithm).filter(|algorithm| allowed.contains(algorithm));
+            let lacking = || format!("a digest does not begin with `{}:`", allowed[0].name());
+            Digest::from_hex(algorithm.ok_or_else(lacking)?, hex).map_err(|error| error.to_string())
+        };
+        let binaries = self
+            .binaries
+            .iter()
+            .map(|(name, text)| Ok((name.clone(), digest(text, &[Algorithm::Sha256])?)));
+        let binaries = binaries.collect::<Result<_, String>>()?;
+        let link = (self.name.as_str(), &*self.url);
+        Ok(Artifact::new(
+            &self.release,
+            link,
+            digest(&self.digest, &Algorithm::ALL)?,
+            origin.clone(),
+        )?
+        .with_binaries(binaries))
+    }
+}
+
+/// What comes before the first `[[table]]`, and then each of those, with its line number.
+fn tables(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let (mut starts, mut offset) = (vec![(1, 0)], 0);
+    for (index, line) in text.split_inclusive('\n').enumerate() {
+        if line.trim_start().starts_with("[[") {
+            starts.push((index + 1, offset));
+        }
+        offset += line.len();
+    }
+    let ends: Vec<_> = starts[1..].iter().map(|(_, start)| *start).chain([text.len()]).collect();
+    starts.into_iter().zip(ends).map(|((line, start), end)| (line, &text[start..end]))
+}
+
+fn conflict_marker(text: &str) -> Option<usize> {
+    ["<<<<<<<", "=======", ">>>>>>>"].iter().filter_map(|marker| text.find(marker)).min()
+}
+
+fn damaged(origin: &Origin, fault: &str) -> Cause {
+    Cause::DamagedLock { origin: origin.clone(), fault: secrets::redact(fault) }
+}

@@ -1,0 +1,43 @@
+//! What was asked for, so that an update can ask again.
+
+use serde::{Deserialize, Serialize};
+
+use crate::catalog::{Artifact, Choice, Filter};
+use crate::release::{Kind, Platform, Selector, Version};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Request {
+    pub release: Selector,
+    /// What that meant at the time.
+    pub resolved: Version,
+    kind: Choice<Kind>,
+    platform: Choice<Platform>,
+    /// The binaries in its tarballs are pinned too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub binaries: bool,
+}
+
+impl Request {
+    pub fn new(release: Selector, resolved: Version, filter: &Filter) -> Self {
+        let Filter { kinds, platforms } = filter.clone();
+        let (kind, platform) = (kinds.unwrap_or(Choice::All), platforms.unwrap_or(Choice::All));
+        Self { release, resolved, kind, platform, binaries: false }
+    }
+
+    pub fn filter(&self) -> Filter {
+        Filter { kinds: Some(self.kind.clone()), platforms: Some(self.platform.clone()) }
+    }
+
+    pub fn covers(&self, artifact: &Artifact) -> bool {
+        artifact.release == self.resolved && self.filter().allows(artifact)
+    }
+
+    pub fn with_binaries(self, binaries: bool) -> Self {
+        Self { binaries, ..self }
+    }
+
+    pub fn moved_to(self, resolved: Version) -> Self {
+        Self { resolved, ..self }
+    }
+}

@@ -1,0 +1,114 @@
+//! The pins of binaries, beside what their verified tarballs hold.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use crate::catalog::lock::Lock;
+use crate::catalog::{Artifact, Sources};
+use crate::cause::Cause;
+use crate::concurrent::each;
+use crate::judge::{self, Content, Expected, Objection, Place, Seen};
+use crate::ops::Kubesum;
+use crate::ops::kubesum::entries;
+use crate::report::{Action, Entry, Reason};
+use crate::work::Mode;
+
+/// Tarballs that lie on a disk at once, waiting to be read.
+const AT_ONCE: usize = 8;
+
+/// What becomes of a binary that a request asks for, and that has no pin.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Unpinned {
+    Pin,
+    Fail,
+}
+
+impl Kubesum {
+    /// Reads each of these pinned tarballs once, and gives an entry for every binary.
+    pub(super) async fn derive_binaries(
+        &self,
+        sources: &mut Sources,
+        lock: &mut Lock,
+        tarballs: Vec<Artifact>,
+        unpinned: Unpinned,
+    ) -> Vec<Entry> {
+        let (worker, catalog) = (self.worker(Mode::Observe, Path::new("")), sources.catalog());
+        let at_once = AT_ONCE.min(self.checker.client.shares.tarballs);
+        let derived = each(at_once, tarballs.iter().collect(), |pin| worker.digests_in(pin)).await;
+
+        let mut found = Vec::new();
+        for (mut tarball, derived) in tarballs.into_iter().zip(derived) {
+            let judge = |content, due: Objection, seen: Seen| {
+                judge::entry(
+                    None,
+                    &Expected::new(content, Place::Flat).due(due),
+                    &seen.into(),
+                    catalog,
+                )
+            };
+            let held = match derived {
+                Ok(held) => held,
+                // The tarball has an entry of its own below.
+                Err(Cause::NoVerifiedTarball(_)) => continue,
+                Err(cause) => {
+                    found.push(judge(
+                        Content::Pin(tarball),
+                        Reason::Absent.into(),
+                        Seen::Unreadable(cause),
+                    ));
+                    continue;
+                }
+            };
+            let names: BTreeSet<_> = held.keys().chain(tarball.binaries.keys()).cloned().collect();
+            for name in names {
+                let pin = |digest| Content::BinaryPin {
+                    tarball: tarball.clone(),
+                    name: name.clone(),
+                    digest,
+                };
+                match (tarball.binaries.get(&name), held.get(&name)) {
+                    (Some(&pinned), held) => {
+                        let due = Objection::new(
+                            Reason::PinDiffers,
+                            format!("it is pinned, but {tarball} has no such binary"),
+                        );
+                        found.push(judge(
+                            pin(pinned),
+                            due,
+                            held.copied().map_or(Seen::Absent, Seen::Derived),
+                        ));
+                    }
+                    (None, Some(&digest)) if unpinned == Unpinned::Pin => {
+                        found.push(Entry {
+                            action: Some(Action::Pinned),
+                            ..Entry::binary(&tarball, &name, digest)
+                        });
+                        tarball.binaries.insert(name, digest);
+                    }
+                    (None, Some(&digest)) if lock.wants_binaries(&tarball) => {
+                        let due = Objection::new(
+                            Reason::Unpinned,
+                            format!("{tarball} has it, and it has no pin"),
+                        );
+                        found.push(judge(pin(digest), due, Seen::Absent));
+                    }
+                    _ => {}
+                }
+            }
+            lock.insert(tarball);
+        }
+        let fetched = worker.into_fetched();
+        let failed = fetched
+            .iter()
+            .filter(|(expected, observation)| judge::verdict(expected, observation).is_failure());
+        found.extend(
+            entries(
+                sources,
+                failed.map(|(expected, observation)| (None, expected, observation)).collect(),
+                Mode::Observe,
+            )
+            .await,
+        );
+        found
+    }
+}

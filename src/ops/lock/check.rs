@@ -1,0 +1,163 @@
+//! Proving every pin again, and saying how the pinned releases have aged.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::binaries::Unpinned;
+use crate::catalog::Sources;
+use crate::catalog::lock::Lock;
+use crate::cause::{self, Cause};
+use crate::error::{Error, Result, conclude};
+use crate::judge::{self, Content, Expected, Objection, Place, Seen};
+use crate::ops::Kubesum;
+use crate::ops::lock_file::{judge_pin, read_to_mend, unpinned};
+use crate::release::{Series, Version};
+use crate::report::{Entry, Reason, Report};
+use crate::text::{count, list};
+
+/// Kubernetes patches this many of its newest series.
+const SUPPORTED_SERIES: usize = 3;
+
+/// What a newer patch release means to [`Kubesum::check_lock`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outdated {
+    /// A warning.
+    Allow,
+    /// A failure.
+    Deny,
+}
+
+/// What fails [`Kubesum::gate_lock`], and is otherwise only reported. By default nothing does.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Gates {
+    /// A newer patch is out.
+    pub outdated: bool,
+    /// A later patch fixes a CVE.
+    pub cves: bool,
+    /// A series is not among the three newest with a final release.
+    pub unsupported: bool,
+}
+
+impl Kubesum {
+    /// Compares every pin with a fresh changelog, never with the built-in digests. Writes nothing.
+    ///
+    /// Pinned binaries are derived again, so their tarballs are downloaded.
+    pub async fn check_lock(&self, path: &Path, outdated: Outdated) -> Result<Report> {
+        self.gate_lock(path, Gates { outdated: outdated == Outdated::Deny, ..Gates::default() })
+            .await
+    }
+
+    /// Does what [`Self::check_lock`] does, with more that can make it fail.
+    pub async fn gate_lock(&self, path: &Path, gates: Gates) -> Result<Report> {
+        let (mut sources, (mut lock, miscount)) = (self.fresh_sources(), read_to_mend(path).await?);
+        if lock.mentioned().is_empty() {
+            return Err(Cause::NoPins(path.to_owned()).into());
+        }
+        sources.prepare(lock.mentioned()).await;
+        let catalog = sources.catalog();
+        let mut entries: Vec<_> = lock
+            .artifacts()
+            .map(|pin| judge_pin(pin, Content::PinAndUrl(pin.clone()), catalog))
+            .collect();
+        // A pin that has failed must not choose what is downloaded, or from where.
+        let sound = lock
+            .artifacts()
+            .zip(&entries)
+            .filter(|(_, entry)| !entry.is_failure())
+            .map(|(pin, _)| pin);
+        let tarballs = sound
+            .filter(|pin| !pin.binaries.is_empty() || lock.wants_binaries(pin))
+            .cloned()
+            .collect();
+        let (unpinned, outage) = unpinned(&lock, catalog);
+        entries.extend(unpinned.into_iter().map(|artifact| {
+            let due = Objection::new(
+                Reason::Unpinned,
+                format!("{artifact} is requested, but has no pin"),
+            );
+            judge::entry(
+                None,
+                &Expected::new(Content::Download(artifact), Place::Flat).due(due),
+                &Seen::Absent.into(),
+                catalog,
+            )
+        }));
+        entries
+            .extend(self.derive_binaries(&mut sources, &mut lock, tarballs, Unpinned::Fail).await);
+        let is_explained =
+            entries.iter().any(|entry: &Entry| matches!(entry.reason(), Some(Reason::Unpinned)));
+        if let Some(miscount) = miscount.filter(|_| !is_explained) {
+            let expected = Expected::new(Content::Lock(Vec::new()), Place::Flat);
+            entries.push(judge::entry(
+                Some(path),
+                &expected,
+                &Seen::Unreadable(miscount).into(),
+                sources.catalog(),
+            ));
+        }
+        let mut report = conclude(Report::of(entries), "pin")?;
+        outage?;
+
+        let denied = self.judge_age(&mut sources, &lock, gates, &mut report).await?;
+        if denied.is_empty() {
+            Ok(report)
+        } else {
+            Err(Error::with_report(Cause::Denied(denied), report))
+        }
+    }
+
+    /// Adds to the report what is allowed, and returns what is not.
+    async fn judge_age(
+        &self,
+        sources: &mut Sources,
+        lock: &Lock,
+        gates: Gates,
+        report: &mut Report,
+    ) -> cause::Result<Vec<String>> {
+        let mut remarks = Vec::new();
+        let newest_pins: BTreeMap<Series, Version> =
+            lock.releases().into_iter().map(|version| (version.series(), version)).collect();
+        for (series, pinned) in newest_pins {
+            let newer = sources.newest_final(series).await?.filter(|newest| *newest > pinned);
+            remarks.extend(
+                newer.map(|newest| {
+                    (gates.outdated, format!("{pinned} is outdated: {newest} is out"))
+                }),
+            );
+            match sources.newer_series(series, SUPPORTED_SERIES).await {
+                Ok(newer) if newer.len() < SUPPORTED_SERIES => {}
+                Ok(newer) => remarks.push((
+                    gates.unsupported,
+                    format!(
+                        "{series} is not among the three newest series: {} are out",
+                        list(newer)
+                    ),
+                )),
+                Err(cause) if gates.unsupported => return Err(cause),
+                Err(cause) => remarks.push((
+                    false,
+                    format!(
+                        "it is not known whether {series} is still supported: {}",
+                        cause.in_full()
+                    ),
+                )),
+            }
+        }
+        for release in lock.releases() {
+            let (cves, searched) = sources.catalog().cves_after(&release);
+            remarks.extend((gates.cves && !cves.is_empty()).then(|| {
+                (true, format!("later patches of {release} fix {}", count(cves.len(), "CVE")))
+            }));
+            report.cves.get_or_insert_default().extend(cves);
+            report.notes.push(searched);
+        }
+        let (denied, allowed): (Vec<_>, Vec<_>) =
+            remarks.into_iter().partition(|(is_denied, _)| *is_denied);
+        report.warnings.extend(
+            allowed.into_iter().map(|(_, remark)| remark).inspect(|remark| self.warn(remark)),
+        );
+        Ok(denied.into_iter().map(|(_, remark)| remark).collect())
+    }
+}

@@ -1,0 +1,136 @@
+//! Getting what members come out of: a tarball or, failing that, a mirror's bare binaries.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{MutexGuard, PoisonError};
+
+use super::unpack::Unpacked;
+use super::worker::{Mode, Worker};
+use crate::buffer::Buffers;
+use crate::catalog::Artifact;
+use crate::cause::{IoContext, Result};
+use crate::check::{Destination, Verified, Wanted};
+use crate::concurrent::{blocking, each};
+use crate::hash::Algorithm;
+use crate::judge::{Change, Content, Expected, Observation, Place, Seen};
+use crate::layout;
+use crate::plan::{Supply, Unpacking};
+use crate::progress::Level;
+use crate::release::ArtifactName;
+use crate::store::{Partial, Staged};
+
+impl Worker<'_> {
+    pub(super) async fn open(&self, tarball: &Artifact, supply: &Supply) -> Option<Verified> {
+        let algorithms = vec![tarball.digest.algorithm()];
+        if let Supply::At(path) = supply {
+            let place = if self.mode == Mode::Observe { Place::Flat } else { Place::Mirror };
+            let glance = self.glance(vec![(path.clone(), place)]).await.remove(0);
+            self.progress().plan(glance.as_ref().ok().copied());
+            return self.hash(path, glance, &algorithms, Some(tarball.digest)).await.1;
+        }
+        let (cache, digest, may_add) =
+            (self.cache.cloned(), tarball.digest, self.mode != Mode::Foresee);
+        let cached =
+            blocking(move || cache.map_or(Ok(None), |cache| cache.tarball(&digest, may_add)));
+        let (observation, verified) = match cached.await {
+            Ok(cached) => {
+                self.progress().plan([tarball.typical_size()]);
+                let near = (self.mode == Mode::Apply).then(|| self.root.clone());
+                let destination =
+                    cached.map_or(Destination::Nameless(near), Destination::PlainFile);
+                self.obtain(self.wanted(tarball, destination, algorithms), Seen::Absent).await
+            }
+            Err(cause) => (Seen::Unreadable(cause).into(), None),
+        };
+        if let Some(cache) = self.cache.cloned().filter(|_| verified.is_some() && may_add) {
+            blocking(move || cache.used(&digest)).await;
+        }
+        self.fetched()
+            .push((Expected::new(Content::Download(tarball.clone()), Place::Flat), observation));
+        verified
+    }
+
+    /// Many mirrors have no tarballs. With a pin to check it by, a bare binary is as good.
+    pub(super) async fn take_bare(
+        &self,
+        unpacking: &Unpacking,
+        found: &mut BTreeMap<ArtifactName, (Artifact, Unpacked)>,
+    ) {
+        let mut pins = unpacking.pins();
+        let is_possible = unpacking.paths.keys().all(|name| pins.contains_key(name));
+        pins.retain(|name, _| !found.contains_key(name));
+        if !is_possible || self.checker.client.network.from.is_empty() {
+            return;
+        }
+        let taken = each(
+            self.checker.client.shares.tarballs,
+            pins.into_iter().collect(),
+            |(name, (tarball, pin))| async move {
+                let short_path = layout::short_path_of_binary(tarball, name);
+                let (sources, destination) =
+                    (self.mirrors(&short_path), Destination::Nameless(Some(self.root.clone())));
+                let typical_size = tarball.typical_size() / 2;
+                self.progress().plan([typical_size]);
+                let wanted = Wanted {
+                    name: short_path,
+                    typical_size,
+                    expected: *pin,
+                    algorithms: vec![Algorithm::Sha256],
+                    sources,
+                    destination,
+                };
+                let member = match self.obtain(wanted, Seen::Absent).await {
+                    (_, Some(mut verified)) => {
+                        let (path, buffers) = (
+                            unpacking.paths_of(name).remove(0),
+                            self.checker.client.buffers.clone(),
+                        );
+                        let staged = blocking(move || {
+                            stage(&mut verified, &path, &buffers).map(|staged| {
+                                Unpacked::Staged(staged, verified.fingerprint().clone())
+                            })
+                        });
+                        staged.await.unwrap_or_else(|cause| {
+                            Unpacked::Undelivered(*pin, Change::Failed(cause))
+                        })
+                    }
+                    (observation, None) => Unpacked::Undelivered(*pin, observation.change?),
+                };
+                Some((name.clone(), (tarball.clone(), member)))
+            },
+        );
+        found.extend(taken.await.into_iter().flatten());
+
+        // The want of the tarball is no failure now, but wrong bytes in its place are still news.
+        if !found.values().any(|(_, member)| matches!(member, Unpacked::Undelivered(..))) {
+            for (_, observation) in self.fetched().drain(..) {
+                let (level, text) = match observation.rejected() {
+                    Some((place, sample)) => (
+                        Level::Warning,
+                        format!(
+                            "{place} sent a wrong tarball, with the digest {}",
+                            sample.fingerprint.digests[0]
+                        ),
+                    ),
+                    None => (Level::Info, "no mirror delivered the tarball".to_owned()),
+                };
+                self.progress().say(level, format!("{text}, so the bare binaries were taken"));
+            }
+        }
+    }
+
+    fn fetched(&self) -> MutexGuard<'_, Vec<(Expected, Observation)>> {
+        self.fetched.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Blocks.
+fn stage(verified: &mut Verified, path: &Path, buffers: &Buffers) -> Result<Staged> {
+    let (mut reader, mut partial) =
+        (verified.reader().cannot("write", path)?, Partial::unique(path)?);
+    while let Some(chunk) = buffers.read(&mut reader, 0).cannot("write", path)? {
+        partial.append(&chunk)?;
+    }
+    partial.make_program()?;
+    partial.stage()
+}

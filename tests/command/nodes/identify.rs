@@ -1,0 +1,78 @@
+use serde_json::json;
+
+use super::{cut_off, genuine, pinned};
+use crate::support::*;
+
+#[test]
+fn a_pinned_binary_is_known_under_any_name() {
+    let world = pinned();
+    cut_off(&world);
+    let bytes = genuine("kubelet");
+    for name in ["kubelet", "kubelet-old", "k.bak"] {
+        world.write(name, &bytes);
+        let verify = format!("verify {name} --lock kubesum.lock --offline");
+        let file = &world.run(&format!("{verify} --format json")).exits(0).json()["artifacts"][0];
+        let found = ["release", "platform", "algorithm", "digest", "actual", "size"]
+            .map(|key| file[key].clone());
+        let digest = sha256(&bytes);
+        assert_eq!(
+            json!(found),
+            json!(["v1.80.0", "linux/amd64", "sha256", digest, digest, bytes.len()])
+        );
+        world
+            .run(&format!("{verify} --format junit"))
+            .exits(0)
+            .says(&format!(r#"name="actual" value="{digest}""#));
+    }
+}
+
+#[test]
+fn a_genuine_binary_under_another_ones_name_fails() {
+    let world = pinned();
+    world.write("kubelet", genuine("kubectl"));
+    world.run("verify kubelet --lock kubesum.lock --offline").exits(1).says("kubectl of v1.80.0");
+}
+
+#[test]
+fn a_genuine_binary_that_was_not_asked_for_is_named() {
+    let world = pinned();
+    world.run_on_site("lock 1.79 1.80 --kind node --binaries").exits(0);
+    cut_off(&world);
+    world.write("kubelet", binary("v1.79.0", "linux-arm64", "kubelet"));
+    let verify =
+        |asked| world.run(&format!("verify kubelet --lock kubesum.lock --offline {asked}"));
+    verify("").exits(0).says("v1.79.0, linux/arm64");
+    for asked in ["--release 1.80", "--platform linux/amd64"] {
+        verify(asked).exits(1).says("kubelet of v1.79.0 for linux/arm64");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn installed_binaries_are_found_on_the_path_and_need_only_the_lock() {
+    let world = pinned();
+    cut_off(&world);
+    world.write("opt/kubelet-1.80", genuine("kubelet"));
+    world.link("bin/kubelet", "opt/kubelet-1.80");
+    world.write("sbin/kubeadm", genuine("kubeadm"));
+    world.write("sbin/crictl", "another program");
+    let verify = |folders: &str| {
+        let path = ["bin", "nowhere", "sbin"].map(|folder| world.path(folder));
+        let mut command =
+            world.command(&format!("verify --installed {folders} --lock kubesum.lock --offline"));
+        command.env("PATH", std::env::join_paths(path).unwrap()).finish()
+    };
+    verify("")
+        .exits(0)
+        .says("bin/kubelet (v1.80.0, linux/amd64")
+        .says("sbin/kubeadm")
+        .hides("crictl");
+    verify("sbin").exits(0).hides("kubelet");
+    verify("opt").exits(2).says("no Kubernetes binary");
+
+    world.corrupt("opt/kubelet-1.80");
+    let run = verify("--format json").exits(1);
+    assert_eq!(run.failures(), ["mismatch kubelet"]);
+    assert!(run.stdout.contains(&sha256(&world.read("bin/kubelet"))));
+    assert_eq!(world.files("home"), [""; 0]);
+}
