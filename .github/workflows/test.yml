@@ -20,7 +20,7 @@ jobs:
       - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt
       - run: rustup default 1.95
       - if: runner.os == 'Linux'
-        run: sudo apt-get update && sudo apt-get install -y nginx-light strace libxml2-utils
+        run: sudo apt-get update && sudo apt-get install -y nginx-light strace time libxml2-utils
       - run: cargo test --locked
       - if: matrix.os == 'ubuntu-24.04'
         run: |

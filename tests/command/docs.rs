@@ -21,9 +21,19 @@ fn the_first_command_of_the_readme_works_from_a_fresh_clone() {
 #[test]
 fn every_command_in_the_guides_works() {
     for (page, count) in
-        [("README.md", 7), ("docs/provisioning.md", 8), ("docs/ci.md", 9), ("docs/air-gap.md", 9)]
+        [("README.md", 9), ("docs/provisioning.md", 9), ("docs/ci.md", 12), ("docs/air-gap.md", 9)]
     {
         let world = World::with(&["v1.79.0", "v1.80.1"]);
+        // As real ones do, these binaries say which release they are from.
+        let stamped = ["kubeadm", "kubelet", "kubectl"].map(|name| {
+            (
+                format!("kubernetes/node/bin/{name}"),
+                format!("\x7fELF{name}\0v1.80.1\0").into_bytes(),
+            )
+        });
+        if page.ends_with("provisioning.md") {
+            world.publish_file("v1.80.1", NODE, &tarball(&stamped));
+        }
         world.fill_in_older_series();
         let (mirror, authority) = Server::start_tls(&world.path("site"));
         world.write("company.pem", authority);
@@ -39,7 +49,12 @@ fn every_command_in_the_guides_works() {
         let commands: Vec<_> = commands.collect();
         assert_eq!(commands.len(), count, "{page}");
         for command in commands {
+            // What Ansible would fill in is left out.
             let local = command
+                .split(" {{")
+                .next()
+                .unwrap()
+                .replace("1.37 --remove 1.36", "1.35 --remove 1.36")
                 .replace("1.36", "1.80")
                 .replace("1.35", "1.79")
                 .replace("/usr/local/bin", "bin");

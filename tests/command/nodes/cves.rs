@@ -31,7 +31,7 @@ fn only_headings_of_later_patches_are_listed_and_nothing_is_called_safe() {
             ["CVE-2099-1234"]
         );
         world.run_on_site("list 1.80.0 --cves").exits(0).says("A <b>hole</b>").says("v1.80.1");
-        let run = world
+        world
             .run_on_site("list 1.80.1 --cves")
             .exits(0)
             .says("no later release of 1.80 to search")

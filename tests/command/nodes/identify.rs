@@ -76,3 +76,27 @@ fn installed_binaries_are_found_on_the_path_and_need_only_the_lock() {
     assert!(run.stdout.contains(&sha256(&world.read("bin/kubelet"))));
     assert_eq!(world.files("home"), [""; 0]);
 }
+
+#[cfg(unix)]
+#[test]
+fn the_guides_jq_line_merges_the_reports_of_nodes() {
+    if !has_program("jq") {
+        return;
+    }
+    let (world, mut expected) = (pinned(), String::new());
+    for (node, bytes, status) in
+        [("a", genuine("kubelet"), "verified"), ("b", b"evil".to_vec(), "mismatch")]
+    {
+        world.write("bin/kubelet", &bytes);
+        let report = world.run("verify --installed bin --lock kubesum.lock --platform linux/amd64 --offline --format json").stdout;
+        world.write(&format!("reports/{node}.json"), report);
+        expected += &format!(
+            "reports/{node}.json\tbin/kubelet\t{status}\tv1.80.0\t{}\t{}\n",
+            sha256(&bytes),
+            bytes.len()
+        );
+    }
+    let guide = std::fs::read_to_string(in_repository("docs/provisioning.md")).unwrap();
+    let line = guide.lines().find(|line| line.starts_with("jq ")).unwrap();
+    assert_eq!(world.shell(line).finish().exits(0).stdout, expected);
+}
