@@ -19,7 +19,7 @@ pub fn for_reason(reason: &Reason) -> Option<String> {
              may have been corrected since, --refresh asks upstream afresh"
         }
         Reason::OtherFile => {
-            "if that is the file that you meant, give it its published name, and name its release with --release"
+            "if that is the file that you meant, check its name, --release and --platform"
         }
         Reason::UnknownDigest => {
             "it is damaged, or from another release: name the release with --release"
@@ -35,7 +35,7 @@ pub fn for_reason(reason: &Reason) -> Option<String> {
         }
         Reason::DamagedLock(cause) => return for_cause(cause),
         Reason::UnpinnedBinary => {
-            "`kubesum install --lock FILE` gets the pinned binary; or pin its release too"
+            "`kubesum install --lock FILE` gets the pinned binary; or pin its release, kind and platform too"
         }
         Reason::Stray => "keep files that the digests do not cover in another folder",
         Reason::Partial => "run the interrupted command again",
@@ -175,7 +175,7 @@ pub fn for_cause(cause: &Cause) -> Option<String> {
         }
         Cause::UnconfirmedPins { .. } => "--remove RELEASE takes a release out of the mirror",
         Cause::Denied(_) => {
-            "`kubesum lock --update` moves a series to its newest patch, and `kubesum lock NEW --remove OLD` goes to any other release"
+            "`kubesum lock --update` moves each request to its newest patch, and `kubesum lock NEW --remove OLD` goes to any other release"
         }
         _ => return None,
     };

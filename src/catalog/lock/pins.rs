@@ -70,6 +70,11 @@ impl Lock {
         });
     }
 
+    /// The pins that no request asks for, as a merge can leave them.
+    pub(crate) fn unrequested(&self) -> impl Iterator<Item = &Artifact> {
+        self.artifacts().filter(|pin| !self.requests.iter().any(|request| request.covers(pin)))
+    }
+
     pub(crate) fn wants_binaries(&self, tarball: &Artifact) -> bool {
         tarball.binaries_for().is_some()
             && self.requests.iter().any(|request| request.binaries && request.covers(tarball))

@@ -33,6 +33,11 @@ impl Request {
         artifact.release == self.resolved && self.filter().allows(artifact)
     }
 
+    /// Whether its release was edited by hand, and has yet to be resolved.
+    pub fn is_astray(&self) -> bool {
+        self.release != Selector::Stable && !self.release.covers(&self.resolved)
+    }
+
     pub fn with_binaries(self, binaries: bool) -> Self {
         Self { binaries, ..self }
     }

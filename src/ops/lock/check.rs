@@ -11,7 +11,7 @@ use crate::error::{Error, Result, conclude};
 use crate::judge::{self, Content, Expected, Objection, Place, Seen};
 use crate::ops::Kubesum;
 use crate::ops::lock_file::{judge_pin, read_to_mend, unpinned};
-use crate::release::{Series, Version};
+use crate::release::{Selector, Series, Version};
 use crate::report::{Entry, Reason, Report};
 use crate::text::{count, list};
 
@@ -116,10 +116,25 @@ impl Kubesum {
         gates: Gates,
         report: &mut Report,
     ) -> cause::Result<Vec<String>> {
-        let mut remarks = Vec::new();
+        self.warn_of_unrequested(lock);
+        let astray = lock.requests.iter().filter(|request| request.is_astray());
+        let mut remarks: Vec<_> = astray
+            .map(|request| {
+                (
+                    true,
+                    format!("{} is asked for, and {} is pinned", request.release, request.resolved),
+                )
+            })
+            .collect();
         let newest_pins: BTreeMap<Series, Version> =
             lock.releases().into_iter().map(|version| (version.series(), version)).collect();
         for (series, pinned) in newest_pins {
+            // An older patch may be pinned on purpose, but not by a request for the newest.
+            let behind = lock.requests.iter().filter(|request| {
+                !matches!(request.release, Selector::Exact(_))
+                    && request.resolved.series() == series
+            });
+            let pinned = behind.map(|request| request.resolved.clone()).min().unwrap_or(pinned);
             let newer = sources.newest_final(series).await?.filter(|newest| *newest > pinned);
             remarks.extend(
                 newer.map(|newest| {
@@ -127,7 +142,14 @@ impl Kubesum {
                 }),
             );
             match sources.newer_series(series, SUPPORTED_SERIES).await {
-                Ok(newer) if newer.len() < SUPPORTED_SERIES => {}
+                Ok(newer) if newer.len() < SUPPORTED_SERIES => {
+                    report.notes.extend(gates.unsupported.then(|| {
+                        format!(
+                            "{series} is among the three newest series in {}",
+                            sources.catalog().name
+                        )
+                    }))
+                }
                 Ok(newer) => remarks.push((
                     gates.unsupported,
                     format!(

@@ -1,5 +1,6 @@
 //! Adding, removing and moving pins.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::binaries::Unpinned;
@@ -10,7 +11,7 @@ use crate::concurrent::blocking;
 use crate::error::{Result, conclude};
 use crate::ops::Kubesum;
 use crate::ops::lock_file::{LockFile, compare, read_to_mend, unpinned};
-use crate::release::Selector;
+use crate::release::{Selector, Version};
 use crate::report::{Action, Entry, Report};
 use crate::store;
 use crate::text::{count, list};
@@ -67,11 +68,16 @@ impl Kubesum {
             Selector::Stable => request.release == Selector::Stable,
             _ => selector.covers(&request.resolved),
         };
+        let drops = |selector: &Selector, release: &Version| {
+            *selector != Selector::Stable && selector.covers(release)
+        };
         let gone: Vec<_> =
             lock.requests.iter().filter(|r| remove.iter().any(|s| names(s, r))).cloned().collect();
-        if let Some(selector) =
-            remove.iter().find(|selector| !gone.iter().any(|request| names(selector, request)))
-        {
+        let is_there = |selector: &Selector| {
+            gone.iter().any(|request| names(selector, request))
+                || lock.releases().iter().any(|release| drops(selector, release))
+        };
+        if let Some(selector) = remove.iter().find(|selector| !is_there(selector)) {
             let cause =
                 Cause::NotPinned { selector: selector.clone(), pinned: list(lock.releases()) };
             // An upgrade may be run twice.
@@ -79,6 +85,10 @@ impl Kubesum {
         }
         let (before, mut entries) = (lock.clone(), Vec::new());
         lock.withdraw(&gone);
+        lock.retain(|pin| !remove.iter().any(|selector| drops(selector, &pin.release)));
+        let notes =
+            gone.iter().map(|request| format!("the request for {} is dropped", request.release));
+        let notes = Vec::from_iter(notes.collect::<BTreeSet<_>>());
         if wanted.is_empty() && *binaries {
             lock.requests
                 .clone()
@@ -116,8 +126,14 @@ impl Kubesum {
             }
         }
         let removed = before.artifacts().filter(|pin| lock.get(pin).is_none());
-        entries.extend(removed.map(|pin| Entry { action: Some(Action::Removed), ..pin.into() }));
-        self.finish_lock(&mut sources, file, lock, Report::of(entries), false).await
+        let removed = removed.flat_map(|pin| {
+            let binaries =
+                pin.binaries.iter().map(|(name, digest)| Entry::binary(pin, name, *digest));
+            binaries.chain([pin.into()])
+        });
+        entries.extend(removed.map(|entry| Entry { action: Some(Action::Removed), ..entry }));
+        self.finish_lock(&mut sources, file, lock, Report { notes, ..Report::of(entries) }, false)
+            .await
     }
 
     /// Moves each series in the lock file, and `stable`, to its newest final release. Whatever a
@@ -129,14 +145,13 @@ impl Kubesum {
             return Err(Cause::NoPins(path.to_owned()).into());
         }
         let (mut moved, mut notes) = (Vec::new(), Vec::new());
-        for request in lock
-            .requests
-            .clone()
-            .into_iter()
-            .filter(|request| !matches!(request.release, Selector::Exact(_)))
+        for request in
+            lock.requests.clone().into_iter().filter(|request| {
+                !matches!(request.release, Selector::Exact(_)) || request.is_astray()
+            })
         {
             let newest = sources.resolve(&request.release).await?;
-            if newest.version > request.resolved {
+            if newest.version > request.resolved || request.is_astray() {
                 // Fails if the new release has dropped a kind or platform that was asked for.
                 request.filter().select([&*newest])?;
                 notes.push(format!(
@@ -160,6 +175,14 @@ impl Kubesum {
         notes.dedup();
         report.notes = if notes.is_empty() { vec!["nothing moved".to_owned()] } else { notes };
         self.finish_lock(&mut sources, file, lock, report, miscount.is_some()).await
+    }
+
+    pub(super) fn warn_of_unrequested(&self, lock: &Lock) {
+        for pin in lock.unrequested() {
+            self.warn(format!(
+                "no request asks for {pin}; it stays pinned until its release is removed"
+            ));
+        }
     }
 
     /// A link to a lock file stays a link.
@@ -194,6 +217,7 @@ impl Kubesum {
             .extend(self.derive_binaries(sources, &mut lock, tarballs, Unpinned::Pin).await);
         let mut report = conclude(report, "pin")?;
 
+        self.warn_of_unrequested(&lock);
         report.changed = file.write(&lock).await?;
         let verb = if report.changed { "now holds" } else { "is unchanged, with" };
         report.notes.push(format!(

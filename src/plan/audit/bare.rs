@@ -219,6 +219,9 @@ impl Audit<'_> {
     fn unplaced(&self, site: &Site<'_>, path: &Path, cause: Cause) -> Content {
         let claims = self.survey.claims.get(path).filter(|claims| claims.version.is_some());
         let note = match (&cause, claims) {
+            (Cause::NoTarballFor { kind, platform, .. }, _) if self.catalog.has_binaries() => {
+                format!("the lock pins no {kind} tarball for {platform}")
+            }
             _ if !self.catalog.is_lock || site.release.is_some() => return Content::Unknown(cause),
             (Cause::NoSuchRelease { .. }, Some(claims)) => {
                 format!("it claims to be {claims}, and the lock does not pin that release")

@@ -100,3 +100,13 @@ fn the_guides_jq_line_merges_the_reports_of_nodes() {
     let line = guide.lines().find(|line| line.starts_with("jq ")).unwrap();
     assert_eq!(world.shell(line).finish().exits(0).stdout, expected);
 }
+
+#[test]
+fn an_installed_binary_of_a_kind_that_is_not_pinned_is_a_finding() {
+    let world = pinned();
+    world.write("bin/kube-apiserver", genuine("kube-apiserver"));
+    world
+        .run("verify --installed bin --lock kubesum.lock --platform linux/amd64 --offline")
+        .exits(1)
+        .says("no server tarball");
+}

@@ -161,3 +161,33 @@ fn binaries_that_the_source_pins_are_audited_without_unpacking() {
         .exits(0)
         .says("kubelet");
 }
+
+#[test]
+fn a_request_that_is_behind_or_was_edited_fails_the_check_until_an_update() {
+    let world = World::with(&["v1.79.0", "v1.80.0"]);
+    world.run_on_site("lock 1.80").exits(0);
+    world.publish("v1.80.1");
+    world.run_on_site("lock 1.80").exits(0);
+    world.run_on_site("lock --check --deny-outdated").exits(1).says("v1.80.0 is outdated");
+    world.run_on_site("lock --update").exits(0);
+
+    world.replace_in("kubesum.lock", "release = \"1.80\"", "release = \"v1.79.0\"");
+    world.run_on_site("lock --check").exits(1).says("v1.79.0 is asked for, and v1.80.1 is pinned");
+    world.run_on_site("lock --update").exits(0);
+    assert!(!world.text("kubesum.lock").contains("v1.80"));
+    world.run_on_site("lock --check").exits(0);
+}
+
+#[test]
+fn a_pin_that_no_request_asks_for_is_named_and_can_be_removed() {
+    let world = World::with(&["v1.80.0"]);
+    world.run_on_site("lock 1.80 --kind node").exits(0);
+    world.replace_in("kubesum.lock", "platform = \"all\"", "platform = \"linux/amd64\"");
+    world.publish("v1.80.1");
+    world
+        .run_on_site("lock --update")
+        .exits(0)
+        .says("no request asks for kubernetes-node-linux-arm64");
+    world.run_on_site("lock --remove 1.80.0").exits(0);
+    assert!(!world.text("kubesum.lock").contains("v1.80.0"));
+}
