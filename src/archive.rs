@@ -1,6 +1,6 @@
 //! The binaries in a verified tarball. All calls block.
 //!
-//! Only regular files that lie directly in `kubernetes/KIND/bin/` are ever offered, and under
+//! Only regular files that lie directly in `kubernetes/KIND/bin/` are offered as binaries, under
 //! names checked to be safe. No path from the archive reaches the file system.
 //!
 //! The tarball's digest covers only compressed bytes. What confirms the inflated ones is gzip's
@@ -19,6 +19,7 @@ use crate::release::{ArtifactName, Kind};
 
 /// For the headers of one member, long names and PAX records included. They are held in memory.
 const MAX_HEADERS: u64 = 1 << 20;
+const MAX_SOURCE_FILE: u64 = 1 << 20;
 
 pub struct Member<'a> {
     pub name: ArtifactName,
@@ -41,6 +42,34 @@ impl Archive<'_> {
     pub fn binaries(
         &mut self,
         is_wanted: impl Fn(&ArtifactName) -> bool,
+        visit: impl FnMut(Member<'_>) -> Result<()>,
+    ) -> Result<BTreeSet<ArtifactName>> {
+        self.members(binary_name, is_wanted, visit)
+    }
+
+    /// One small file of the source tarball, or nothing if it has none at `path`.
+    pub fn source_file(&mut self, path: &str) -> Result<Vec<u8>> {
+        let name_of = |found: &str| {
+            (found.strip_prefix("kubernetes/").unwrap_or(found) == path)
+                .then(|| path.rsplit('/').next()?.parse().ok())?
+        };
+        let (mut bytes, label) = (Vec::new(), self.label);
+        let keep = |member: Member<'_>| {
+            member
+                .bytes
+                .take(MAX_SOURCE_FILE)
+                .read_to_end(&mut bytes)
+                .map(drop)
+                .map_err(|error| unreadable(label, error))
+        };
+        self.members(name_of, |_| true, keep)?;
+        Ok(bytes)
+    }
+
+    fn members(
+        &mut self,
+        name_of: impl Fn(&str) -> Option<ArtifactName>,
+        is_wanted: impl Fn(&ArtifactName) -> bool,
         mut visit: impl FnMut(Member<'_>) -> Result<()>,
     ) -> Result<BTreeSet<ArtifactName>> {
         let (label, limit, is_stopped) = (self.label, self.max_size, self.is_stopped);
@@ -60,8 +89,10 @@ impl Archive<'_> {
         };
         for entry in archive.entries().map_err(broken)? {
             let entry = entry.map_err(broken)?;
-            let (name, size, sort) =
-                (binary_name(&entry.path_bytes()), entry.size(), entry.header().entry_type());
+            let name = str::from_utf8(&entry.path_bytes())
+                .ok()
+                .and_then(|path| name_of(path.strip_prefix("./").unwrap_or(path)));
+            let (size, sort) = (entry.size(), entry.header().entry_type());
             if size > limit {
                 return Err(Cause::MemberTooLarge { tarball: label.to_owned(), size, limit });
             }
@@ -90,10 +121,8 @@ pub fn unreadable(label: &str, error: io::Error) -> Cause {
     Cause::Unpack { tarball: label.to_owned(), source: error.into() }
 }
 
-fn binary_name(path: &[u8]) -> Option<ArtifactName> {
-    let path = str::from_utf8(path).ok()?;
-    let path = path.strip_prefix("./").unwrap_or(path).strip_prefix("kubernetes/")?;
-    let (kind, name) = path.split_once("/bin/")?;
+fn binary_name(path: &str) -> Option<ArtifactName> {
+    let (kind, name) = path.strip_prefix("kubernetes/")?.split_once("/bin/")?;
     Kind::WITH_BINARIES.contains(&kind.parse().ok()?).then(|| name.parse().ok())?
 }
 

@@ -3,12 +3,15 @@
 //! A cause says what happened, and names no flag. What to do about it is for the caller to word.
 
 use std::io;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytesize::ByteSize;
 
+use crate::hash::Digest;
 use crate::location::{Address, Location};
+use crate::oci::Reference;
 use crate::origin::Origin;
 use crate::parse::ParseError;
 use crate::release::{ArtifactName, Kind, Platform, Selector, Version};
@@ -201,6 +204,36 @@ pub enum Cause {
     )]
     ForeignFiles(Vec<PathBuf>),
 
+    // Images.
+    #[error("images need a source of digests of their own, since GitHub is not to be asked")]
+    NoImageDigests,
+    #[error("cannot get {address}")]
+    ImageDigests { address: Address, source: Fault },
+    #[error("{name} is no list of images: {fault}")]
+    MalformedImageList { name: String, fault: String },
+    #[error("there is no {image} in {lists}")]
+    UnlistedImage { image: Reference, lists: String },
+    #[error("{image} has two digests in {lists}: {} and {}", both.0, both.1)]
+    TwoImageDigests { image: Reference, lists: String, both: Box<(Digest, Digest)> },
+    #[error("the source of {release} does not tell kubeadm's {constant}")]
+    NoKubeadmTag { release: Version, constant: &'static str },
+    #[error("images are for Linux, and no Linux platform is chosen")]
+    NoLinux,
+    #[error("{image} cannot be used: {fault}")]
+    UnusableImage { image: Reference, fault: String },
+    #[error("its digest is in no published list, so only a lock file can vouch for it")]
+    OnlyInLocks,
+    #[error("there is no image {0} to remove")]
+    ImageNotPinned(Reference),
+    #[error("{0} pins no images")]
+    NoPinnedImages(String),
+    #[error("{first} and {second} would have the same name in the registry")]
+    SameName { first: Reference, second: Reference },
+    #[error("cannot push to {address}")]
+    Push { address: Address, source: Fault },
+    #[error("cannot listen on {address}")]
+    Listen { address: SocketAddr, source: Arc<io::Error> },
+
     // The verdict on a whole report.
     #[error("{}", totals(*wrong, *unchecked, &count(*total, noun)))]
     Failed {
@@ -226,7 +259,10 @@ impl Cause {
             Self::UnconfirmedPins { .. } | Self::Denied(_) | Self::PinContradicted { .. } => {
                 ErrorKind::Verification
             }
-            Self::Download { source, .. } | Self::Changelog { source, .. }
+            Self::Download { source, .. }
+            | Self::Changelog { source, .. }
+            | Self::ImageDigests { source, .. }
+            | Self::Push { source, .. }
                 if source.is_a_setting() =>
             {
                 ErrorKind::Request
@@ -241,6 +277,9 @@ impl Cause {
             | Self::Withheld
             | Self::Download { .. }
             | Self::Changelog { .. }
+            | Self::ImageDigests { .. }
+            | Self::Push { .. }
+            | Self::Listen { .. }
             | Self::NotCached(_)
             | Self::Unpack { .. }
             | Self::MemberTooLarge { .. }
@@ -252,7 +291,10 @@ impl Cause {
     /// Whether the same call may succeed later with nothing changed.
     pub fn is_retryable(&self) -> bool {
         match self {
-            Self::Download { source, .. } | Self::Changelog { source, .. } => source.may_pass(),
+            Self::Download { source, .. }
+            | Self::Changelog { source, .. }
+            | Self::ImageDigests { source, .. }
+            | Self::Push { source, .. } => source.may_pass(),
             Self::Failed { is_retryable, .. } => *is_retryable,
             Self::SearchCutShort(cause) => cause.is_retryable(),
             _ => false,

@@ -12,11 +12,12 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
 /// The result of a task. A panic in it goes on here.
 pub async fn join<T>(task: JoinHandle<T>) -> T {
     match task.await.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(result) => result,
+        Ok(result) => return result,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down, and is about to drop the caller too.
-        Err(Err(_cancelled)) => std::future::pending().await,
+        Err(Err(_cancelled)) => {}
     }
+    // The runtime is shutting down, and is about to drop the caller too.
+    std::future::pending().await
 }
 
 /// Runs `work` on the items, started in order and `limit` at a time. Results keep that order.

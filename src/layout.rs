@@ -3,11 +3,12 @@
 use std::path::{Component, Path, PathBuf};
 
 use crate::catalog::Artifact;
-use crate::hash::Algorithm;
+use crate::hash::{Algorithm, Digest};
 use crate::release::{ArtifactName, Platform, Version};
 
 pub const RELEASES: &str = "release";
 pub const BIN: &str = "bin";
+pub const IMAGES: &str = "images";
 /// No more of a release's sums list is read. Real ones have under 100 KB.
 pub const MAX_SUMS_LIST: u64 = 1 << 20;
 
@@ -80,4 +81,24 @@ pub fn is_marker(name: &str) -> bool {
 /// The last step of a path, or nothing if that is not text.
 pub fn file_name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+pub fn blobs_folder(root: &Path) -> PathBuf {
+    root.join(IMAGES).join("blobs").join("sha256")
+}
+
+pub fn blob(root: &Path, digest: &Digest) -> PathBuf {
+    blobs_folder(root).join(digest.to_string())
+}
+
+pub fn short_path_of_blob(digest: &Digest) -> String {
+    format!("{IMAGES}/blobs/sha256/{digest}")
+}
+
+pub fn image_index(root: &Path) -> PathBuf {
+    root.join(IMAGES).join("index.json")
+}
+
+pub fn layout_version(root: &Path) -> PathBuf {
+    root.join(IMAGES).join("oci-layout")
 }

@@ -45,6 +45,7 @@ mod invariants;
 mod judge;
 mod layout;
 mod location;
+mod oci;
 mod ops;
 mod origin;
 mod os;
@@ -54,6 +55,7 @@ mod progress;
 mod release;
 mod report;
 mod secrets;
+mod serve;
 mod store;
 mod survey;
 mod text;
@@ -63,18 +65,21 @@ mod work;
 pub use catalog::lock::Lock;
 pub use catalog::{
     Artifact, Binaries, CacheFolder, Choice, Cve, DigestSource, Digests, Filter, Image,
+    PinnedImage, Trust,
 };
 pub use cause::{Cause, ErrorKind};
 pub use error::{Error, Result};
 pub use hash::{Algorithm, Backend, Digest};
 pub use location::{Address, Location};
-pub use ops::{Absent, Gates, Kubesum, LockOptions, MirrorOptions, Options, Outdated};
+pub use oci::{NamedImage, Reference};
+pub use ops::{Absent, Gates, Kubesum, LockOptions, MirrorOptions, Options, Outdated, PushOptions};
 pub use origin::Origin;
 pub use parse::ParseError;
 pub use progress::{Level, Reporter, Task};
 pub use release::{ArtifactName, Kind, Platform, Selector, Series, Version};
 pub use report::{Action, Entry, FileType, Reason, Report, Status};
 pub use secrets::{has_secret, redact};
+pub use serve::{ServeOptions, Server};
 pub use transfer::{Fault, Network};
 
 /// For this crate's benchmarks and fuzz targets. Not a stable interface.

@@ -27,6 +27,24 @@ impl Address {
         Self(Arc::new(url))
     }
 
+    /// Takes this for a registry, and its path for a prefix of the names in it.
+    pub(crate) fn in_registry(&self, relative: &str) -> Self {
+        let mut url = Url::clone(&self.0);
+        url.set_path(&format!("/v2{}/{relative}", self.0.path().trim_end_matches('/')));
+        Self(Arc::new(url))
+    }
+
+    /// Its name, if this is a manifest or a blob in a registry.
+    pub(crate) fn repository(&self) -> Option<&str> {
+        let rest = self.path().strip_prefix("/v2/")?;
+        let end = ["/manifests/", "/blobs/"].iter().filter_map(|sort| rest.rfind(sort)).max()?;
+        Some(&rest[..end])
+    }
+
+    pub(crate) fn is_manifest(&self) -> bool {
+        self.repository().is_some() && self.path().rsplit('/').nth(1) == Some("manifests")
+    }
+
     pub(crate) fn path(&self) -> &str {
         self.0.path()
     }

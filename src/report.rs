@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::catalog::{Artifact, Cve};
+use crate::catalog::{Artifact, Cve, PinnedImage};
 use crate::cause::Cause;
 use crate::hash::Digest;
 use crate::location::Location;
@@ -43,7 +43,9 @@ pub enum FileType {
     Tarball,
     /// A file out of one.
     Binary,
-    /// A sidecar, a list, a marker or a stranger.
+    /// A container image as a whole.
+    Image,
+    /// A blob, a sidecar, a list, a marker or a stranger.
     #[default]
     Other,
 }
@@ -54,6 +56,7 @@ impl FileType {
         match self {
             Self::Tarball => "tarball",
             Self::Binary => "binary",
+            Self::Image => "image",
             Self::Other => "other",
         }
     }
@@ -104,6 +107,8 @@ pub enum Action {
     Pinned,
     /// It is gone.
     Removed,
+    /// The registry has it now.
+    Pushed,
     /// A real run would download it.
     WouldDownload,
     /// A real run would unpack or derive it.
@@ -112,6 +117,8 @@ pub enum Action {
     WouldUnpack,
     /// A real run would remove it.
     WouldRemove,
+    /// A real run would push it.
+    WouldPush,
 }
 
 impl Action {
@@ -124,6 +131,8 @@ impl Action {
             Self::Replaced => "replaced",
             Self::Pinned => "pinned",
             Self::Removed => "removed",
+            Self::Pushed => "pushed",
+            Self::WouldPush => "would push",
             Self::WouldDownload => "would download",
             Self::WouldWrite => "would write",
             Self::WouldUnpack => "would unpack",
@@ -132,7 +141,10 @@ impl Action {
     }
 
     fn is_change(self) -> bool {
-        matches!(self, Self::Downloaded | Self::Written | Self::Replaced | Self::Removed)
+        matches!(
+            self,
+            Self::Downloaded | Self::Written | Self::Replaced | Self::Removed | Self::Pushed
+        )
     }
 }
 
@@ -176,6 +188,8 @@ pub enum Reason {
     DamagedLock(Cause),
     /// A pin differs from what is published.
     PinDiffers,
+    /// An image's pin differs from what its tag stands for now.
+    ImageMoved,
     /// The source of digests does not have a pinned file.
     PinUnpublished,
     /// A lock asks for a file, and has no pin for it.
@@ -288,6 +302,19 @@ impl From<&Artifact> for Entry {
             url: Some(Location::Url(artifact.url.clone())),
             digest: Some(artifact.digest),
             origin: Some(artifact.origin.clone()),
+            ..Self::default()
+        }
+    }
+}
+
+impl From<&PinnedImage> for Entry {
+    fn from(pin: &PinnedImage) -> Self {
+        let (release, name) = (pin.release.clone(), pin.reference.to_string());
+        Self {
+            release,
+            name,
+            file_type: FileType::Image,
+            digest: Some(pin.digest),
             ..Self::default()
         }
     }

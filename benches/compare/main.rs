@@ -5,6 +5,7 @@
 //! Contenders take turns, and a run counts only if its result is then found to be right.
 
 mod data;
+mod images;
 mod rows;
 mod servers;
 
@@ -13,8 +14,9 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use rows::Row;
+use servers::Scripted;
 
-const TOOLS: &str = "aria2c curl nginx openssl rhash sha512sum tar taskset /usr/bin/time";
+const TOOLS: &str = "aria2c crane curl docker-registry nginx openssl rhash sha512sum skopeo tar taskset /usr/bin/time";
 
 /// Runs scripts in the data folder, with the variables that the rows use.
 struct Shell<'a> {
@@ -68,13 +70,25 @@ fn main() {
     let (nginx, limited) = (servers::Nginx::start(&shell), servers::Limited::start(folder.clone()));
     shell.variables.extend([("HTTP", nginx.http.clone()), ("HTTPS", nginx.https.clone())]);
     shell.variables.push(("LIMITED", limited.url.clone()));
+    let registries = ["registry", "pushed"].map(|storage| Scripted::registry(&shell, storage));
+    let [source, target] = registries.each_ref().map(|registry| registry.address.clone());
+    shell.variables.extend([
+        ("LIMITED_REGISTRY", servers::limited_relay(source.clone())),
+        ("REGISTRY", source),
+        ("TARGET", target),
+    ]);
+    if !folder.join("image-mirror/images/index.json").exists() {
+        shell.run(include_str!("images.sh"));
+    }
+    let served = Scripted::start(&shell, "exec $K serve image-mirror --listen $ADDRESS");
+    shell.variables.push(("SERVED", format!("http://{}", served.address)));
 
     shell.run("{ grep -m1 'model name' /proc/cpuinfo; for tool in curl aria2c rhash sha512sum tar; do $tool --version | sed -n 1p | cut -c1-40; done; openssl version; nginx -v; } >&2");
     println!("\n{cores} cores, back end {}, medians of {rounds}\n", kubesum::Backend::default());
     println!(
         "| Work | kubesum | Peak memory | Against | Ratio | Target |\n|---|--:|--:|---|--:|--:|"
     );
-    for mut row in rows::all() {
+    for mut row in rows::all().into_iter().chain(images::rows()) {
         if let Ok(baseline) = std::env::var("BASELINE") {
             row.peers = vec![("the baseline", format!("K={baseline}; {}", row.ours))];
         }

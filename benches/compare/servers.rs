@@ -1,8 +1,8 @@
-//! The servers on loopback: nginx at full speed, and one that limits each connection.
+//! The servers on loopback: nginx and registries at full speed, and some that limit each connection.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::{Shutdown, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::Child;
 use std::sync::Arc;
@@ -117,16 +117,79 @@ fn serve(mut connection: &TcpStream, root: &Path, sent: &AtomicU64) -> io::Resul
         connection.write_all(head.as_bytes())?;
 
         file.seek(SeekFrom::Start(start))?;
-        let (mut body, mut piece, mut due) =
-            (file.take(last + 1 - start), vec![0; 32 << 10], Instant::now());
-        while let length @ 1.. = body.read(&mut piece)? {
-            // A late timer is made up for, but not a client that stopped reading.
-            due = due.max(Instant::now() - Duration::from_millis(5))
-                + Duration::from_secs_f64(length as f64 / BYTES_PER_SECOND);
-            sleep(due.saturating_duration_since(Instant::now()));
-            connection.write_all(&piece[..length])?;
-            sent.fetch_add(length as u64, Relaxed);
-        }
+        pace(file.take(last + 1 - start), connection, sent)?;
     }
     Ok(())
+}
+
+fn pace(mut from: impl Read, mut to: &TcpStream, sent: &AtomicU64) -> io::Result<()> {
+    let (mut piece, mut due) = (vec![0; 32 << 10], Instant::now());
+    while let length @ 1.. = from.read(&mut piece)? {
+        // A late timer is made up for, but not a client that stopped reading.
+        due = due.max(Instant::now() - Duration::from_millis(5))
+            + Duration::from_secs_f64(length as f64 / BYTES_PER_SECOND);
+        sleep(due.saturating_duration_since(Instant::now()));
+        to.write_all(&piece[..length])?;
+        sent.fetch_add(length as u64, Relaxed);
+    }
+    Ok(())
+}
+
+/// The same limits in front of another server. Returns its own address.
+pub fn limited_relay(server: String) -> String {
+    let listener = listen();
+    let address = listener.local_addr().expect("an address").to_string();
+    spawn(move || {
+        for client in listener.incoming().flatten() {
+            let server = server.clone();
+            spawn(move || relay(&client, &TcpStream::connect(server)?));
+        }
+    });
+    address
+}
+
+fn relay(mut client: &TcpStream, mut server: &TcpStream) -> io::Result<()> {
+    client.set_nodelay(true)?;
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            pace(server, client, &AtomicU64::new(0)).and(client.shutdown(Shutdown::Both))
+        });
+        let mut request = vec![0; 32 << 10];
+        while let Ok(length @ 1..) = client.read(&mut request) {
+            sleep(DELAY);
+            server.write_all(&request[..length])?;
+        }
+        server.shutdown(Shutdown::Both)
+    })
+}
+
+/// A server that a script starts at `$ADDRESS`.
+pub struct Scripted {
+    pub address: String,
+    process: Child,
+}
+
+impl Scripted {
+    pub fn start(shell: &Shell<'_>, script: &str) -> Self {
+        let address = listen().local_addr().expect("an address").to_string();
+        let process = shell.command("bash").args(["-c", script]).env("ADDRESS", &address).spawn();
+        let server = Self { address, process: process.expect("bash starts") };
+        let is_up =
+            |_: &u32| TcpStream::connect(&server.address).inspect_err(|_| sleep(DELAY)).is_ok();
+        (0..100).find(is_up).expect("it listens");
+        server
+    }
+
+    pub fn registry(shell: &Shell<'_>, storage: &str) -> Self {
+        let config = format!(
+            "{{version: 0.1, storage: {{filesystem: {{rootdirectory: {storage}}}}}, http: {{addr: '$ADDRESS'}}}}"
+        );
+        Self::start(shell, &format!("exec docker-registry serve <(echo \"{config}\") 2>/dev/null"))
+    }
+}
+
+impl Drop for Scripted {
+    fn drop(&mut self) {
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::OnceLock;
 
 use super::lock::{Lock, Request};
-use super::{Artifact, Release};
+use super::{Artifact, PinnedImage, Release};
 use crate::hash::{Algorithm, Digest};
 use crate::release::{ArtifactName, Series, Version};
 
@@ -17,6 +17,8 @@ pub struct Listing {
     pub(super) sha256: Option<Digest>,
     /// A lock file's.
     pub(super) requests: BTreeSet<Request>,
+    /// A lock file's.
+    pub(super) images: Vec<PinnedImage>,
     index: OnceLock<Index>,
 }
 
@@ -33,7 +35,12 @@ pub(super) struct Index {
 impl Listing {
     /// `sha256` is of the bytes that `lock` was parsed from.
     pub(super) fn of_lock(lock: &Lock, sha256: Option<Digest>) -> Self {
-        let mut listing = Self { requests: lock.requests.clone(), sha256, ..Self::default() };
+        let mut listing = Self {
+            requests: lock.requests.clone(),
+            images: lock.images().cloned().collect(),
+            sha256,
+            ..Self::default()
+        };
         lock.artifacts().for_each(|pin| listing.release_mut(&pin.release).add(pin.clone()));
         listing
     }

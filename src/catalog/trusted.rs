@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::built_in::BuiltIn;
 use super::lock::{Lock, Request};
-use super::{Artifact, Cve, Listing, Release};
+use super::{Artifact, Cve, Listing, PinnedImage, Release};
 use crate::cause::{Cause, Result};
 use crate::hash::{Algorithm, Digest, Fingerprint};
 use crate::release::{ArtifactName, Selector, Series, Version};
@@ -170,6 +170,11 @@ impl Catalog {
     pub fn requests_for(&self, version: &Version) -> impl Iterator<Item = &Request> {
         let requests = self.listings.iter().flat_map(|listing| &listing.requests);
         requests.filter(move |request| request.resolved == *version)
+    }
+
+    /// Those of the lock file, if that is the source.
+    pub fn pinned_images(&self) -> impl Iterator<Item = &PinnedImage> {
+        self.listings.iter().flat_map(|listing| &listing.images)
     }
 
     pub(super) fn listed(&self, version: &Version) -> impl Iterator<Item = &Release> {

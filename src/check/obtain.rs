@@ -25,6 +25,7 @@ pub struct Wanted {
     /// For progress and messages.
     pub name: String,
     pub typical_size: u64,
+    pub max_size: u64,
     pub expected: Digest,
     /// What to hash with. It includes the algorithm of `expected`.
     pub algorithms: Vec<Algorithm>,
@@ -304,7 +305,16 @@ impl Job<'_> {
         ranges: Ranges,
     ) -> Result<(Prefix, Option<Fault>)> {
         let (client, offset, task) = (&self.checker.client, prefix.partial.length(), self.task());
-        let mut transfer = match Transfer::open(client, place, offset, ranges, &task).await {
+        let mut transfer = match Transfer::open(
+            client,
+            place,
+            offset,
+            ranges,
+            self.wanted.max_size,
+            &task,
+        )
+        .await
+        {
             Ok(transfer) => transfer,
             Err(fault) => return Ok((prefix, Some(fault))),
         };

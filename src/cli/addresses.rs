@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use kubesum::{Location, has_secret, redact};
+use kubesum::{Address, Location, NamedImage, has_secret, redact};
 
 use crate::outcome::{Failure, Result};
 
 /// The flags that take an address. Each has a variable too.
-const FLAGS: [&str; 3] = ["from", "changelog", "upstream"];
+const FLAGS: [&str; 4] = ["from", "changelog", "upstream", "image-digests"];
 
 /// Runs before the flags are parsed, since their errors and all later ones repeat what was typed.
 pub fn refuse_misplaced() -> Result<()> {
@@ -24,20 +24,32 @@ pub fn refuse_misplaced() -> Result<()> {
         }
     });
     let variables = std::env::vars_os().filter_map(|(name, value)| {
-        let flag =
-            name.to_str()?.strip_prefix("KUBESUM_").filter(|name| *name != "TOKEN")?.to_lowercase();
+        let flag = name
+            .to_str()?
+            .strip_prefix("KUBESUM_")
+            .filter(|name| *name != "TOKEN")?
+            .to_lowercase()
+            .replace('_', "-");
         Some((format!("--{flag}"), value.to_string_lossy().into_owned()))
     });
     let takes_address =
         |flag: &str| flag.strip_prefix("--").is_some_and(|flag| FLAGS.contains(&flag));
-    match typed.chain(variables).find(|(flag, value)| !takes_address(flag) && is_secret(value)) {
+    // No path may be a URL, so one among the words of `push` is its target or an error.
+    let is_push =
+        words.iter().skip(1).find(|word| !word.starts_with('-')).is_some_and(|word| word == "push");
+    let is_in_place = |flag: &str, value: &str| {
+        takes_address(flag)
+            || value.parse::<NamedImage>().is_ok()
+            || (is_push && value.starts_with("http") && value.parse::<Address>().is_ok())
+    };
+    match typed.chain(variables).find(|(flag, value)| is_secret(value) && !is_in_place(flag, value)) {
         None => Ok(()),
         Some((_, value)) => Err(Failure::usage(format!(
             "`{}` seems to be an address with a secret, and stands where no address belongs",
             redact(&value.replace('\n', " "))
         ))
         .with_hint(
-            "--from, --changelog and --upstream take addresses. If it is a path, begin it with ./",
+            "--from, --changelog, --upstream and --image-digests take addresses, and so does `push` after https://. If it is a path, begin it with ./",
         )),
     }
 }

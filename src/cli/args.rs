@@ -1,12 +1,14 @@
 //! The commands and their flags. Help, completions and man pages all come from here.
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{
     ArgGroup, ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum,
 };
-use kubesum::{Level, Platform, Selector, Series};
+use kubesum::{Level, NamedImage, ParseError, Platform, Reference, Selector, Series};
 
 use crate::settings::{CacheArgs, DownloadArgs, FilterArgs, SourceArgs, path};
 
@@ -89,7 +91,7 @@ Examples:
     #[command(
         mut_arg("lock", |lock| lock.help("The lock file to write or check [default: kubesum.lock]")),
         after_help = "Examples:
-  kubesum lock 1.36 --kind client,node --platform linux/amd64 --binaries
+  kubesum lock 1.36 --kind client,node --platform linux/amd64 --binaries --images
   kubesum lock 1.37 --remove 1.36
   kubesum lock --update
   kubesum lock --check --deny-cves")]
@@ -104,6 +106,22 @@ Examples:
   kubesum mirror --lock carried.lock --offline -o mirror"
     )]
     Mirror(Mirror),
+    /// Serve a mirror's files, and its images as a registry to pull from
+    #[command(
+        after_help = "It prints what to tell kubeadm and containerd, and runs until Ctrl-C or SIGTERM.
+
+Examples:
+  kubesum serve mirror
+  kubesum serve mirror --listen 0.0.0.0:8443 --tls-cert cert.pem --tls-key key.pem"
+    )]
+    Serve(Serve),
+    /// Copy a mirror's images to a registry
+    #[command(after_help = "Logins come from TARGET, Docker's config.json or .netrc.
+
+Examples:
+  kubesum push mirror harbor.example/k8s --lock kubesum.lock
+  kubesum push mirror http://localhost:5000 --dry-run")]
+    Push(Push),
     /// Show or empty the cache
     #[command(after_help = "Examples:
   kubesum cache dir
@@ -144,7 +162,7 @@ pub struct List {
     /// v1.36.1, 1.36 or stable [default: all of a given source, or the newest series]
     #[arg(value_name = "RELEASE")]
     pub releases: Vec<Selector>,
-    /// Show container images, one reference a line
+    /// Show container images, one reference a line; with --lock, each with its digest
     #[arg(long, conflicts_with_all = ["kind", "platform"])]
     pub images: bool,
     /// Show the CVEs that later patches of the series say they fix
@@ -227,17 +245,23 @@ pub struct Install {
 }
 
 #[derive(Args)]
-#[command(group = ArgGroup::new("gates").multiple(true).requires("check").conflicts_with_all(["releases", "update", "binaries", "remove"]))]
+#[command(group = ArgGroup::new("gates").multiple(true).requires("check").conflicts_with_all(["releases", "update", "binaries", "images", "image", "remove"]))]
 pub struct Lock {
     /// v1.36.1, 1.36 or stable, to add to the file
-    #[arg(value_name = "RELEASE", required_unless_present_any = ["update", "check", "binaries", "remove", "gates"])]
+    #[arg(value_name = "RELEASE", required_unless_present_any = ["update", "check", "binaries", "images", "image", "remove", "gates"])]
     pub releases: Vec<Selector>,
     /// Download the tarballs, and pin the binaries in them too
     #[arg(long, conflicts_with_all = ["update", "check"])]
     pub binaries: bool,
-    /// Drop a version or series; what is added takes over its choices
-    #[arg(long, value_name = "RELEASE", conflicts_with_all = ["update", "check"])]
-    pub remove: Vec<Selector>,
+    /// Pin the images that kubeadm needs too
+    #[arg(long, conflicts_with_all = ["update", "check"])]
+    pub images: bool,
+    /// Pin one more image, NAME:TAG or NAME:TAG@sha256:HEX; repeatable
+    #[arg(long, value_name = "REF", conflicts_with_all = ["update", "check"])]
+    pub image: Vec<NamedImage>,
+    /// Drop a version, series or image; a release that is added takes over its choices
+    #[arg(long, value_name = "WHAT", conflicts_with_all = ["update", "check"])]
+    pub remove: Vec<Removal>,
     /// Move each series to its newest final release
     #[arg(long, conflicts_with_all = ["releases", "check", "kind", "platform"])]
     pub update: bool,
@@ -274,9 +298,9 @@ pub struct Mirror {
     /// Keep to tarballs; a later run without this unpacks them
     #[arg(long)]
     pub no_binaries: bool,
-    /// Remove a version or a whole series, if the rest succeeds; repeatable
-    #[arg(long, value_name = "RELEASE")]
-    pub remove: Vec<Selector>,
+    /// Remove a version, a series or an image, if the rest succeeds; repeatable
+    #[arg(long, value_name = "WHAT")]
+    pub remove: Vec<Removal>,
     /// Show what would change
     #[arg(long)]
     pub dry_run: bool,
@@ -288,6 +312,69 @@ pub struct Mirror {
     pub download: DownloadArgs,
     #[command(flatten)]
     report: ReportArgs,
+}
+
+#[derive(Args)]
+pub struct Serve {
+    /// The mirror's folder
+    #[arg(value_name = "DIR", value_parser = path())]
+    pub mirror: PathBuf,
+    /// The address and port; 0.0.0.0:8080 is open to other machines
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
+    pub listen: SocketAddr,
+    /// Speak HTTPS, with this certificate and its chain
+    #[arg(long, value_name = "PEM", value_parser = path(), requires = "tls_key")]
+    pub tls_cert: Option<PathBuf>,
+    /// The certificate's key
+    #[arg(long, value_name = "PEM", value_parser = path(), requires = "tls_cert")]
+    pub tls_key: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Push {
+    /// The mirror's folder
+    #[arg(value_name = "DIR", value_parser = path())]
+    pub mirror: PathBuf,
+    /// [http://]HOST[:PORT][/PREFIX], which is HTTPS unless it says otherwise
+    pub target: String,
+    /// Show what the registry lacks
+    #[arg(long)]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub source: SourceArgs,
+    #[command(flatten)]
+    report: ReportArgs,
+}
+
+/// What `--remove` names.
+#[derive(Clone)]
+pub enum Removal {
+    Release(Selector),
+    Image(Reference),
+}
+
+impl FromStr for Removal {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        match text.contains([':', '/']) {
+            true => text.parse().map(|image: NamedImage| Self::Image(image.reference)),
+            false => text.parse().map(Self::Release),
+        }
+    }
+}
+
+impl Removal {
+    pub fn sorted(all: &[Self]) -> (Vec<Selector>, Vec<Reference>) {
+        let (mut releases, mut images) = (Vec::new(), Vec::new());
+        for removal in all.iter().cloned() {
+            match removal {
+                Self::Release(release) => releases.push(release),
+                Self::Image(image) => images.push(image),
+            }
+        }
+        (releases, images)
+    }
 }
 
 #[derive(Args)]
@@ -324,7 +411,7 @@ pub enum Format {
 
 fn formats(extra: &[&'static str]) -> impl TypedValueParser<Value = Format> {
     let names = ["text", "json"].iter().chain(extra).copied();
-    PossibleValuesParser::new(names).try_map(|name| Format::from_str(&name, false))
+    PossibleValuesParser::new(names).try_map(|name| <Format as ValueEnum>::from_str(&name, false))
 }
 
 impl Command {
@@ -337,8 +424,9 @@ impl Command {
             Self::Fetch(Fetch { report, .. })
             | Self::Verify(Verify { report, .. })
             | Self::Lock(Lock { report, .. })
+            | Self::Push(Push { report, .. })
             | Self::Mirror(Mirror { report, .. }) => report.format,
-            Self::Completions { .. } | Self::Man { .. } => Format::Text,
+            Self::Serve(_) | Self::Completions { .. } | Self::Man { .. } => Format::Text,
         }
     }
 }

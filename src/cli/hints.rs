@@ -44,6 +44,10 @@ pub fn for_reason(reason: &Reason) -> Option<String> {
              its [[artifact]] entry or `binaries` line from the lock file, and run `kubesum lock --update` (for a \
              mirror, `kubesum mirror`)"
         }
+        Reason::ImageMoved => {
+            "a pin is never changed for you. Find out why it differs. To re-pin on purpose, run `kubesum lock \
+             --remove REF --image REF`; for a release's image, delete its [[image]] entry and run `kubesum lock --update`"
+        }
         Reason::PinUnpublished => "name a source that has every pinned release",
         Reason::Unpinned => "`kubesum lock --update` pins it afresh",
         _ => return None,
@@ -59,7 +63,7 @@ pub fn for_cause(cause: &Cause) -> Option<String> {
             ));
         }
         Cause::NoClientKey(_) => {
-            "--client-cert takes one file with both, as `cat cert.pem key.pem` makes it"
+            "--tls-key takes the key of --tls-cert. --client-cert takes one file with both, as `cat cert.pem key.pem` makes it"
         }
         Cause::NoScratch => "name a folder on a disk with --cache-dir",
         Cause::Connections(_) => "check --connections and KUBESUM_CONNECTIONS",
@@ -173,7 +177,52 @@ pub fn for_cause(cause: &Cause) -> Option<String> {
         Cause::ForeignFiles(_) => {
             "if kubesum is to take their place, move them away; or mirror into another folder"
         }
-        Cause::UnconfirmedPins { .. } => "--remove RELEASE takes a release out of the mirror",
+        Cause::UnconfirmedPins { .. } => "--remove takes a release or an image out of the mirror",
+
+        Cause::NoImageDigests => {
+            "name Kubernetes' images.yaml files with --image-digests, or check against a lock file"
+        }
+        Cause::ImageDigests { source: Fault::Offline, .. } => {
+            "name a lock file with --lock, saved lists with --image-digests, or give the digest as NAME:TAG@sha256:HEX"
+        }
+        Cause::ImageDigests { source, .. } if source.is_not_found() => {
+            "check the name and the tag, or the address"
+        }
+        Cause::Push { source: Fault::Offline, .. } => "drop --offline, or set KUBESUM_OFFLINE=0",
+        Cause::Push { source: Fault::Connection(words), .. }
+            if words.contains("corrupt message") =>
+        {
+            "if the registry speaks plain HTTP, write http:// before it"
+        }
+        Cause::Push {
+            source:
+                Fault::Registry { code: 400 | 402 | 404.., .. }
+                | Fault::Status { code: 400 | 404 | 405, .. }
+                | Fault::Refused(_),
+            ..
+        } => {
+            "check that it is a registry, and that the project in the prefix exists and takes pushes"
+        }
+        Cause::ImageDigests { source, .. } | Cause::Push { source, .. } => for_fault(source),
+        Cause::MalformedImageList { .. } => {
+            "save the raw images.yaml from the kubernetes/k8s.io repository"
+        }
+        Cause::UnlistedImage { .. }
+        | Cause::TwoImageDigests { .. }
+        | Cause::NoKubeadmTag { .. } => {
+            "name fresh lists with --image-digests: those of kubernetes, etcd and coredns. Or leave out --images, \
+             and pin each image with --image NAME:TAG@sha256:HEX"
+        }
+        Cause::NoLinux => "add one, such as --platform linux/amd64",
+        Cause::OnlyInLocks => "name the lock file that pins it with --lock",
+        Cause::ImageNotPinned(_) => {
+            "`kubesum list --images --lock FILE` shows the pins. A release's images go with that release"
+        }
+        Cause::NoPinnedImages(_) => {
+            "`kubesum lock --images` pins them, and `kubesum mirror --lock FILE` gets them"
+        }
+        Cause::SameName { .. } => "push them from two lock files, under two prefixes",
+        Cause::Listen { .. } => "name another address or port with --listen",
         Cause::Denied(_) => {
             "`kubesum lock --update` moves each request to its newest patch, and `kubesum lock NEW --remove OLD` goes to any other release"
         }
@@ -208,8 +257,8 @@ fn for_fault(fault: &Fault) -> &'static str {
         }
         Fault::TooLarge(_) => "if this size is right, raise --max-size",
         Fault::Offline => "name a folder that holds the file with --from, or drop --offline",
-        Fault::Status { code: 401 | 403, .. } => {
-            "check the credentials in the URL, in KUBESUM_TOKEN or in .netrc"
+        Fault::Status { code: 401 | 403, .. } | Fault::Registry { code: 401 | 403, .. } => {
+            "check the credentials in the URL, in KUBESUM_TOKEN, in .netrc or, for a registry, from `docker login`"
         }
         Fault::File(_) if fault.is_not_found() => {
             "--from names a folder that holds release/VERSION or VERSION, or a URL with its https://"

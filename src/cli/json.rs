@@ -23,7 +23,7 @@ struct Document<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     releases: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    images: Option<Vec<Image<'a>>>,
+    images: Option<Vec<Image>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     path: Option<String>,
 }
@@ -64,10 +64,11 @@ struct Check<'a> {
 }
 
 #[derive(Serialize)]
-struct Image<'a> {
-    release: String,
-    name: &'a str,
-    architectures: &'a [String],
+struct Image {
+    release: Option<String>,
+    name: String,
+    architectures: Option<Vec<String>>,
+    digest: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -95,6 +96,9 @@ pub fn render(out: &mut dyn Write, result: &Result<Output>) -> io::Result<()> {
             document.artifacts = Files::Published(artifacts);
         }
         Ok(Output::Images(images)) => document.images = Some(images.iter().map(image).collect()),
+        Ok(Output::PinnedImages(pins)) => {
+            document.images = Some(pins.iter().map(pinned_image).collect())
+        }
         Ok(Output::Folder(folder)) => document.path = text(Some(folder.display())),
         Ok(Output::Report(_) | Output::Text(_)) => {}
         Err(failure) => {
@@ -180,11 +184,24 @@ fn check(entry: &Entry) -> Check<'_> {
     }
 }
 
-fn image(image: &kubesum::Image) -> Image<'_> {
+fn image(image: &kubesum::Image) -> Image {
+    let (name, architectures) = (image.name.clone(), Some(image.architectures.clone()));
+    Image { release: text(Some(&image.release)), name, architectures, digest: None }
+}
+
+fn pinned_image(pin: &kubesum::PinnedImage) -> Image {
+    let architectures = match &pin.platforms {
+        kubesum::Choice::Only(platforms) => {
+            Some(platforms.iter().map(|platform| platform.arch().to_owned()).collect())
+        }
+        _ => None,
+    };
+    let digest = Some(format!("sha256:{}", pin.digest));
     Image {
-        release: image.release.to_string(),
-        name: &image.name,
-        architectures: &image.architectures,
+        release: text(pin.release.as_ref()),
+        name: pin.reference.to_string(),
+        architectures,
+        digest,
     }
 }
 

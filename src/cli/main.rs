@@ -9,6 +9,7 @@ mod junit;
 mod outcome;
 mod printable;
 mod run;
+mod serve;
 mod settings;
 mod signals;
 mod terminal;
@@ -78,8 +79,17 @@ fn execute(
     };
     let interruption = signals::watch();
     let result = runtime.block_on(async {
+        // For a server, a signal is the usual end.
+        if matches!(invocation.command, Command::Serve(_)) {
+            let stop = async {
+                if interruption.await.is_err() {
+                    std::future::pending().await
+                }
+            };
+            return Ok(run::run(invocation, terminal.clone(), stop).await);
+        }
         tokio::select! {
-            result = run::run(invocation, terminal.clone()) => Ok(result),
+            result = run::run(invocation, terminal.clone(), std::future::pending()) => Ok(result),
             Ok(signal) = interruption => Err(signal),
         }
     });
@@ -122,6 +132,10 @@ fn usage_error(usage: &clap::Error) -> ExitCode {
         return refuse(vendor.clone().into(), None);
     }
     let message = usage.render().to_string();
+    let words = message.split_inclusive(char::is_whitespace);
+    let message: String = words
+        .map(|word| if word.contains("://") { kubesum::redact(word) } else { word.to_owned() })
+        .collect();
     let paragraph: Vec<_> =
         message.lines().map(str::trim).take_while(|line| !line.is_empty()).collect();
     refuse(Failure::usage(paragraph.join(" ").trim_start_matches("error: ")), Some(&message))

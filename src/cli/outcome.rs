@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use kubesum::{Artifact, Error, ErrorKind, Image, ParseError, Report, Version};
+use kubesum::{Artifact, Error, ErrorKind, Image, ParseError, PinnedImage, Report, Version};
 
 use crate::hints;
 
@@ -13,6 +13,7 @@ pub enum Output {
     Releases(Vec<Version>),
     Artifacts(Vec<Artifact>),
     Images(Vec<Image>),
+    PinnedImages(Vec<PinnedImage>),
     Folder(PathBuf),
     /// Ready to print.
     Text(String),

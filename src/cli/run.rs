@@ -6,18 +6,25 @@ use std::sync::Arc;
 
 use clap::CommandFactory;
 use kubesum::{
-    Absent, Artifact, Gates, Kubesum, LockOptions, MirrorOptions, Options, Platform, Report,
+    Absent, Artifact, Gates, Kubesum, LockOptions, MirrorOptions, Options, Platform, PushOptions,
+    Report,
 };
 
-use crate::args::{self, CacheAction, Cli, Command, Format, Invocation};
+use crate::args::{self, CacheAction, Cli, Command, Format, Invocation, Removal};
 use crate::outcome::{Failure, Output, Result};
+use crate::serve::serve;
 use crate::settings::{DownloadArgs, SourceArgs, is_typed, variable};
 use crate::terminal::Terminal;
 
-pub async fn run(invocation: &Invocation, terminal: Arc<Terminal>) -> Result<Output> {
+/// `stop` is for a server. Any other command ends when it is dropped.
+pub async fn run(
+    invocation: &Invocation,
+    terminal: Arc<Terminal>,
+    stop: impl Future<Output = ()>,
+) -> Result<Output> {
     let Invocation { command, matches, .. } = invocation;
     let mut options = Options::default();
-    options.reporter = Some(terminal);
+    options.reporter = Some(terminal.clone());
     options.backend = variable("KUBESUM_HASH").map_or(Ok(options.backend), |name| name.parse())?;
     let with = |source: &SourceArgs, download: Option<&DownloadArgs>| {
         let mut options = options.clone();
@@ -77,6 +84,14 @@ pub async fn run(invocation: &Invocation, terminal: Arc<Terminal>) -> Result<Out
         Command::Mirror(args) => {
             Ok(mirror(&with(&args.source, Some(&args.download))?, args).await?)
         }
+        Command::Push(args) => {
+            let scheme = if args.target.contains("://") { "" } else { "https://" };
+            let (target, mut pushing) =
+                (format!("{scheme}{}", args.target).parse()?, PushOptions::default());
+            pushing.dry_run = args.dry_run;
+            with(&args.source, None)?.push(&args.mirror, &target, &pushing).await
+        }
+        Command::Serve(args) => return serve(args, terminal, stop).await,
         Command::Cache(args) => {
             args.cache.apply(&mut options);
             return cache(&Kubesum::new(options)?, args.action).await;
@@ -109,7 +124,10 @@ async fn list(kubesum: &Kubesum, args: &args::List) -> Result<Output> {
     match (args.images, args.format) {
         (_, Format::Sums) if args.cves => Err(Failure::usage("CVEs have no digests")),
         _ if args.cves => Ok(Output::Report(kubesum.cves(&args.releases).await?)),
-        (true, Format::Sums) => Err(Failure::usage("the changelog has no digests for images")),
+        (true, Format::Sums) => Err(Failure::usage("images are no files, and have no sums list")),
+        (true, _) if args.source.lock.is_some() => {
+            Ok(Output::PinnedImages(kubesum.pinned_images(&args.releases).await?))
+        }
         (true, _) => Ok(Output::Images(kubesum.images(&args.releases).await?)),
         (false, format) => {
             let artifacts = kubesum.list(&args.releases, &args.filter.filter()?).await?;
@@ -149,9 +167,12 @@ async fn lock(kubesum: &Kubesum, args: &args::Lock) -> Result<Report> {
         Ok(kubesum.update_lock(path).await?)
     } else {
         let mut options = LockOptions::default();
-        (options.releases, options.remove) = (args.releases.clone(), args.remove.clone());
+        (options.releases, (options.remove, options.remove_images)) =
+            (args.releases.clone(), Removal::sorted(&args.remove));
+        (options.images, options.extra_images) = (args.images, args.image.clone());
         (options.filter, options.binaries) = (args.filter.filter()?, args.binaries);
-        if options.releases.is_empty() && options.filter != Default::default() {
+        let is_for_images = !args.image.is_empty() && options.filter.kinds.is_none();
+        if options.releases.is_empty() && options.filter != Default::default() && !is_for_images {
             return Err(Failure::usage(
                 "--kind and --platform choose what to add, and no release is named",
             ));
@@ -165,7 +186,7 @@ async fn mirror(kubesum: &Kubesum, args: &args::Mirror) -> Result<Report> {
     options.releases.clone_from(&args.releases);
     options.filter = args.filter.filter()?;
     options.no_binaries = args.no_binaries;
-    options.remove.clone_from(&args.remove);
+    (options.remove, options.remove_images) = Removal::sorted(&args.remove);
     options.dry_run = args.dry_run;
     Ok(kubesum.mirror(&args.output, &options).await?)
 }

@@ -36,6 +36,9 @@ pub struct SourceArgs {
     /// Ask this copy of the CHANGELOG folder instead of GitHub
     #[arg(long, value_name = "URL", env = "KUBESUM_UPSTREAM", hide_env = true)]
     upstream: Option<String>,
+    /// Take published digests of images from this file or URL; repeatable
+    #[arg(long, value_name = "SOURCE", env = "KUBESUM_IMAGE_DIGESTS", hide_env = true)]
+    image_digests: Vec<String>,
     /// Ask afresh, past built-in and cached digests
     #[arg(long)]
     refresh: bool,
@@ -71,7 +74,7 @@ const NETWORK: &str = "Network";
 #[derive(Args)]
 #[command(next_help_heading = NETWORK)]
 pub struct DownloadArgs {
-    /// Get tarballs from this mirror, a URL or a folder; repeatable
+    /// Get tarballs and images from this mirror, a URL or a folder; repeatable
     #[arg(long, value_name = "BASE", env = "KUBESUM_FROM", hide_env = true)]
     from: Vec<String>,
     /// Show this certificate and key to the --from hosts
@@ -115,6 +118,7 @@ impl SourceArgs {
             options.digests.source = DigestSource::Changelogs(changelogs);
         }
         options.digests.upstream = self.upstream.as_deref().map(str::parse).transpose()?;
+        options.digests.images = locations(&self.image_digests, "image_digests", matches)?;
         options.digests.refresh = self.refresh;
         self.cache.apply(options);
         if self.no_cache {
@@ -129,6 +133,11 @@ impl SourceArgs {
             || Some(std::env::home_dir()?.join(if cfg!(windows) { "_netrc" } else { ".netrc" }));
         network.netrc =
             variable("NETRC").map(PathBuf::from).or_else(|| usual().filter(|path| path.is_file()));
+        let docker = variable("DOCKER_CONFIG")
+            .map(PathBuf::from)
+            .or_else(|| Some(std::env::home_dir()?.join(".docker")));
+        network.docker_config =
+            docker.map(|folder| folder.join("config.json")).filter(|path| path.is_file());
         Ok(())
     }
 

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use kubesum::{Action, Artifact, Entry, FileType, Level, Report, Reporter, Status};
 
 use crate::args::Format;
@@ -31,6 +31,11 @@ pub fn render(out: &mut dyn Write, result: &Result<Output>, listing: Listing) ->
         Ok(Output::Artifacts(artifacts)) => table(out, artifacts),
         Ok(Output::Images(images)) => {
             images.iter().try_for_each(|image| writeln!(out, "{}", image.name))
+        }
+        Ok(Output::PinnedImages(pins)) => {
+            let lines: IndexSet<_> =
+                pins.iter().map(|pin| format!("{}@sha256:{}", pin.reference, pin.digest)).collect();
+            lines.iter().try_for_each(|line| writeln!(out, "{line}"))
         }
         Ok(Output::Folder(folder)) => writeln!(out, "{}", printable(&folder.to_string_lossy())),
         Ok(Output::Text(text)) => out.write_all(text.as_bytes()),
@@ -131,6 +136,7 @@ pub fn verdict(entry: &Entry) -> &'static str {
 pub fn subject(entry: &Entry) -> String {
     match (&entry.path, &entry.release) {
         (Some(path), _) => path.display().to_string(),
+        (None, _) if entry.file_type == FileType::Image => entry.name.clone(),
         (None, Some(release)) => match entry
             .kind
             .zip(entry.platform.as_ref())

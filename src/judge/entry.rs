@@ -92,6 +92,9 @@ pub fn entry(
         Seen::Derived(digest) => entry.actual = Some(*digest),
         _ => {}
     }
+    if matches!(expected.content, Content::Image(_)) && status == Some(Status::Verified) {
+        entry.actual = entry.digest;
+    }
     let warnings = observation.warnings.clone();
     if reason.is_some() || replaced.is_some() || !warnings.is_empty() {
         entry.trouble = Some(Box::new(Trouble { reason, replaced, warnings }));
@@ -128,6 +131,13 @@ fn subject(path: Option<&Path>, expected: &Expected) -> Entry {
             ..tarball.into()
         },
         Content::BinaryPin { tarball, name, digest } => Entry::binary(tarball, name, *digest),
+        Content::Image(pin) | Content::ImagePin(pin) => pin.into(),
+        Content::Blob { image, .. } => Entry {
+            digest,
+            release: expected.release.clone(),
+            notes: vec![format!("it is part of {image}")],
+            ..at
+        },
         Content::Listed { origin, .. } => Entry { digest, origin: Some(origin.clone()), ..at },
         _ => Entry { release: expected.release.clone(), ..at },
     }
@@ -135,10 +145,13 @@ fn subject(path: Option<&Path>, expected: &Expected) -> Entry {
 
 fn action(expected: &Expected, observation: &Observation) -> Option<Action> {
     Some(match (observation.change.as_ref()?, &expected.content, &observation.seen) {
-        (Change::Foreseen, Content::Download(_), _) => Action::WouldDownload,
+        (Change::Foreseen, Content::Download(_) | Content::Image(_) | Content::Blob { .. }, _) => {
+            Action::WouldDownload
+        }
         (Change::Foreseen, Content::Members(_), _) => Action::WouldUnpack,
         (Change::Foreseen, ..) => Action::WouldWrite,
-        (Change::Written { .. }, Content::Download(_), Seen::Absent) => Action::Downloaded,
+        (Change::Written { .. }, Content::Download(_) | Content::Blob { .. }, Seen::Absent)
+        | (Change::Written { .. }, Content::Image(_), _) => Action::Downloaded,
         (Change::Written { .. }, _, Seen::Absent) => Action::Written,
         (Change::Written { .. }, ..) => Action::Replaced,
         (Change::Undelivered(_) | Change::Failed(_), ..) => return None,

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::catalog::Artifact;
+use crate::catalog::{Artifact, PinnedImage};
 use crate::cause::Cause;
 use crate::hash::{Algorithm, Digest};
+use crate::oci::Reference;
+use crate::oci::index::Tag;
 use crate::origin::Origin;
 use crate::release::{ArtifactName, Version};
 use crate::report::Reason;
@@ -16,7 +18,7 @@ pub struct Expected {
     pub content: Content,
     pub place: Place,
     /// What to say if it is not there. Without this, it need not be.
-    pub due: Option<Objection>,
+    pub due: Option<Box<Objection>>,
     pub release: Option<Version>,
     /// The sidecars and lists that speak of it.
     pub sums: Option<Arc<Sums>>,
@@ -47,6 +49,21 @@ pub enum Content {
         name: ArtifactName,
         digest: Digest,
     },
+    /// This pin's digest, in the source that it came from.
+    ImagePin(PinnedImage),
+    /// All of its blobs.
+    Image(PinnedImage),
+    /// A part of `image`, and perhaps of others. `size` is what its descriptor says.
+    Blob {
+        image: Reference,
+        digest: Digest,
+        size: Option<u64>,
+        is_manifest: bool,
+    },
+    /// `index.json`, which names no others than these.
+    ImageIndex(Vec<Listed>),
+    /// `oci-layout`.
+    LayoutVersion,
     /// `None` if the digest of the published file is not known.
     Sidecar(Algorithm, Option<Digest>),
     SumsList(SumsList),
@@ -109,6 +126,28 @@ pub struct Line {
     pub is_due: bool,
 }
 
+#[derive(Clone)]
+pub struct Listed {
+    pub name: Reference,
+    pub digest: Digest,
+    /// Its entry, if its manifest was read.
+    pub tag: Option<Tag>,
+    pub standing: Standing,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    Due,
+    Allowed,
+    Leaving,
+}
+
+impl Listed {
+    pub fn is(&self, tag: &Tag) -> bool {
+        tag.name.as_ref() == Some(&self.name) && tag.digest == self.digest
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Objection {
     pub reason: Reason,
@@ -133,7 +172,7 @@ impl Expected {
     }
 
     pub fn due(self, objection: impl Into<Objection>) -> Self {
-        Self { due: Some(objection.into()), ..self }
+        Self { due: Some(Box::new(objection.into())), ..self }
     }
 
     /// The digests that are known before the file is read. The first is the one to show.
@@ -143,14 +182,20 @@ impl Expected {
                 vec![artifact.digest]
             }
             Content::Member { digests, .. } => digests.iter().rev().copied().collect(),
-            Content::Listed { digest, .. } | Content::BinaryPin { digest, .. } => vec![*digest],
+            Content::Listed { digest, .. }
+            | Content::BinaryPin { digest, .. }
+            | Content::Blob { digest, .. } => vec![*digest],
+            Content::Image(pin) | Content::ImagePin(pin) => vec![pin.digest],
             _ => Vec::new(),
         }
     }
 
-    /// Sidecars, sums lists, markers and locks: small files that follow from the others.
+    /// Sidecars, sums lists, markers, indexes and locks: small files that follow from the others.
     pub fn is_derived(&self) -> bool {
-        use Content::{Lock, Marker, Sidecar, SumsList};
-        matches!(self.content, Sidecar(..) | SumsList(_) | Marker { .. } | Lock(_))
+        use Content::{ImageIndex, LayoutVersion, Lock, Marker, Sidecar, SumsList};
+        matches!(
+            self.content,
+            Sidecar(..) | SumsList(_) | Marker { .. } | Lock(_) | ImageIndex(_) | LayoutVersion
+        )
     }
 }

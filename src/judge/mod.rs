@@ -3,12 +3,13 @@
 
 mod entry;
 mod expected;
+mod images;
 mod observed;
 #[cfg(test)]
 mod tests;
 mod verdict;
 
 pub use entry::{Finding, describe, entry};
-pub use expected::{Content, Expected, Line, Objection, Place, Sums, SumsList};
-pub use observed::{Change, Observation, Observations, Seen};
-pub use verdict::{Verdict, verdict};
+pub use expected::{Content, Expected, Line, Listed, Objection, Place, Standing, Sums, SumsList};
+pub use observed::{Change, Observation, Observations, Seen, Verdict};
+pub use verdict::verdict;

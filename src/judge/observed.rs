@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::expected::Objection;
 use crate::catalog::Artifact;
 use crate::catalog::lock::Lock;
 use crate::cause::Cause;
@@ -37,8 +38,10 @@ pub enum Seen {
     Lock(Arc<Lock>),
     /// What the source of digests says of a pinned file.
     Published(Box<Artifact>),
-    /// The digest of a binary in a verified tarball.
+    /// The digest of a binary in a verified tarball, or what its source says of an image.
     Derived(Digest),
+    /// Of an image.
+    FailedBlobs(Vec<Verdict>),
 }
 
 #[derive(Clone)]
@@ -91,5 +94,26 @@ impl Observation {
         };
         causes.sort_by_key(Cause::is_retryable);
         causes
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Verdict {
+    Verified,
+    /// There is nothing to judge, or nothing to judge it by.
+    Moot,
+    Mismatch(Objection),
+    Missing(Objection),
+    Unexpected(Objection),
+    Error(Cause),
+}
+
+impl Verdict {
+    pub fn is_verified(&self) -> bool {
+        matches!(self, Self::Verified)
+    }
+
+    pub fn is_failure(&self) -> bool {
+        !matches!(self, Self::Verified | Self::Moot)
     }
 }

@@ -2,39 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use super::{Change, Content, Expected, Objection, Observation, Place, Seen, SumsList};
-use crate::catalog::sums;
+use super::{
+    Change, Content, Expected, Objection, Observation, Place, Seen, SumsList, Verdict, images,
+};
+use crate::catalog::{Trust, sums};
 use crate::cause::{Cause, ErrorKind};
 use crate::hash::Digest;
 use crate::layout;
+use crate::oci::index;
 use crate::release::Version;
 use crate::report::Reason;
 use crate::text::{list, quote};
 
-#[derive(Clone, Debug)]
-pub enum Verdict {
-    Verified,
-    /// There is nothing to judge, or nothing to judge it by.
-    Moot,
-    Mismatch(Objection),
-    Missing(Objection),
-    Unexpected(Objection),
-    Error(Cause),
-}
-
-impl Verdict {
-    pub fn is_verified(&self) -> bool {
-        matches!(self, Self::Verified)
-    }
-
-    pub fn is_failure(&self) -> bool {
-        !matches!(self, Self::Verified | Self::Moot)
-    }
-}
-
 /// The verdict on a path as it is now, after whatever was done to it.
 pub fn verdict(expected: &Expected, observation: &Observation) -> Verdict {
     let before = || compare(expected, &observation.seen);
+    if let Some(objection) = images::wrong_size(expected, observation) {
+        return Verdict::Mismatch(objection);
+    }
     match &observation.change {
         None => before(),
         Some(Change::Foreseen) => Verdict::Moot,
@@ -59,7 +44,9 @@ fn compare(expected: &Expected, seen: &Seen) -> Verdict {
             mismatch(Reason::PinDiffers, cause.in_full())
         }
         (Content::Unknown(cause), _) => Verdict::Error(cause.clone()),
-        (_, Seen::Absent) => expected.due.clone().map_or(Verdict::Moot, Verdict::Missing),
+        (_, Seen::Absent) => {
+            expected.due.as_deref().cloned().map_or(Verdict::Moot, Verdict::Missing)
+        }
         (Content::Nothing(objection), _) => Verdict::Unexpected(objection.clone()),
         (Content::Lock(_), Seen::Unreadable(cause))
             if cause.kind() == ErrorKind::Request
@@ -116,6 +103,24 @@ fn compare(expected: &Expected, seen: &Seen) -> Verdict {
         }
         (Content::BinaryPin { tarball, .. }, Seen::Derived(_)) => {
             mismatch(Reason::PinDiffers, format!("the pin differs from the binary in {tarball}"))
+        }
+        (Content::ImagePin(pin), Seen::Derived(found)) if pin.digest == *found => Verdict::Verified,
+        (Content::ImagePin(pin), Seen::Derived(_)) if pin.trust == Trust::FirstUse => {
+            mismatch(Reason::ImageMoved, "its tag has moved since it was pinned".to_owned())
+        }
+        (Content::ImagePin(_), Seen::Derived(_)) => {
+            mismatch(Reason::ImageMoved, "the pin differs from the digest in its source".to_owned())
+        }
+        (Content::ImagePin(_), Seen::Unread) => Verdict::Moot,
+        (Content::Blob { .. }, Seen::Hashed(_)) => Verdict::Mismatch(Reason::Derived.into()),
+        (Content::Image(_), Seen::FailedBlobs(blobs)) => images::worst(blobs),
+        (Content::ImageIndex(listed), Seen::Bytes(bytes)) => images::compare_index(listed, bytes)
+            .map_or_else(Verdict::Mismatch, |()| Verdict::Verified),
+        (Content::LayoutVersion, Seen::Bytes(bytes)) if index::is_layout_version(bytes) => {
+            Verdict::Verified
+        }
+        (Content::LayoutVersion, Seen::Bytes(_)) => {
+            mismatch(Reason::Derived, "it does not name version 1.0.0 of the layout".to_owned())
         }
         (Content::Lock(published), Seen::Lock(lock)) => {
             let wrong = published

@@ -11,6 +11,7 @@ use crate::hash::Backend;
 use crate::judge::{self, Finding};
 use crate::progress::{Level, Progress, Reporter};
 use crate::report::{Action, Entry, Report, Status};
+use crate::serve::{ServeOptions, Server};
 use crate::text::count;
 use crate::transfer::{Client, Network};
 use crate::work::{Mode, Worker};
@@ -58,6 +59,13 @@ impl Kubesum {
             blocking(move || cache.map_or(Ok((0, 0)), |cache| cache.clean())).await?;
         let note = format!("removed {} ({})", count(files, "file"), bytesize::ByteSize(bytes));
         Ok(Report { notes: vec![note], changed: files > 0, ..Report::default() })
+    }
+
+    /// Opens a port for the mirror at `root`: its files, and a registry to pull its images from.
+    ///
+    /// Only what the mirror's own lock explains is served. Nothing is verified but manifests.
+    pub async fn serve(&self, root: &Path, options: &ServeOptions) -> Result<Server> {
+        Ok(Server::bind(root, options, self.checker.clone()).await?)
     }
 
     pub(super) fn sources(&self) -> Sources {

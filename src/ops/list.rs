@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Kubesum;
-use crate::catalog::{Artifact, Filter, Image, Release, Sources};
+use crate::catalog::{Artifact, Filter, Image, PinnedImage, Release, Sources};
 use crate::cause::{self, Cause};
 use crate::error::Result;
 use crate::release::{Selector, Series, Version};
@@ -68,11 +68,32 @@ impl Kubesum {
         Ok(report)
     }
 
+    /// The images that the lock file, which is the source, pins for these releases. Those that
+    /// belong to no release are always among them.
+    pub async fn pinned_images(&self, releases: &[Selector]) -> Result<Vec<PinnedImage>> {
+        let mut sources = self.sources();
+        let named = sources.resolve_all(releases).await?;
+        sources.load_for_search().await?;
+        let is_named = |release: &Version| {
+            named.is_empty() || named.iter().any(|named| named.version == *release)
+        };
+        let pins = sources
+            .catalog()
+            .pinned_images()
+            .filter(|pin| pin.release.as_ref().is_none_or(is_named));
+        match pins.cloned().collect::<Vec<_>>() {
+            pins if pins.is_empty() => {
+                Err(Cause::NoPinnedImages(sources.catalog().name.clone()).into())
+            }
+            pins => Ok(pins),
+        }
+    }
+
     /// The container images of these releases, which are chosen as for [`Self::list`].
     pub async fn images(&self, releases: &[Selector]) -> Result<Vec<Image>> {
         let mut sources = self.sources().without_built_in();
         if sources.catalog().is_lock {
-            return Err(Cause::NotInLocks("images").into());
+            return Err(Cause::NotInLocks("tables of images").into());
         }
         let found = named_or_all(&mut sources, releases).await?;
         let (mut images, mut lacking) = (Vec::new(), Vec::new());

@@ -2,15 +2,18 @@
 //! report. None prints.
 
 mod fetch;
+mod images;
 mod install;
 mod kubesum;
 mod list;
 mod lock;
 mod lock_file;
 mod mirror;
+mod push;
 mod verify;
 
 pub use kubesum::{Kubesum, Options};
 pub use lock::{Gates, LockOptions, Outdated};
 pub use mirror::MirrorOptions;
+pub use push::PushOptions;
 pub use verify::Absent;

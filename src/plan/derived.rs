@@ -7,9 +7,10 @@ use super::Plan;
 use crate::catalog::sums;
 use crate::hash::Algorithm;
 use crate::judge::{
-    Content, Expected, Line, Objection, Observations, Place, Seen, SumsList, verdict,
+    Content, Expected, Line, Objection, Observations, Place, Seen, Standing, SumsList, verdict,
 };
 use crate::layout;
+use crate::oci::index;
 use crate::release::Version;
 use crate::report::Reason;
 
@@ -140,10 +141,28 @@ pub fn contents(expected: &Expected, seen: &Seen) -> Option<String> {
                 lines.iter().map(|(name, digest)| format!("{digest}  {name}\n")).collect();
             Some(text).filter(|text| !text.is_empty())
         }
+        Content::ImageIndex(images) => {
+            // An image that is in doubt keeps its entry, and gains none.
+            let old = if let Seen::Bytes(bytes) = seen {
+                index::parse(bytes).unwrap_or_default()
+            } else {
+                Vec::new()
+            };
+            let tags = images.iter().filter_map(|image| {
+                let old = old.iter().find(|tag| image.is(tag));
+                match image.standing {
+                    Standing::Due => image.tag.as_ref(),
+                    Standing::Allowed => old.map(|old| image.tag.as_ref().unwrap_or(old)),
+                    Standing::Leaving => None,
+                }
+            });
+            Some(index::write(tags))
+        }
+        Content::LayoutVersion => Some(index::LAYOUT_VERSION.to_owned()),
         _ => None,
     }
 }
 
-fn due_in_a_mirror() -> Objection {
-    Objection::new(Reason::Derived, "a mirror has one")
+fn due_in_a_mirror() -> Box<Objection> {
+    Objection::new(Reason::Derived, "a mirror has one").into()
 }

@@ -52,7 +52,7 @@ impl Plan {
     pub fn add_member(&mut self, unpacking: &Unpacking, path: PathBuf, content: Content) {
         let Some((first, _)) = unpacking.tarballs.first() else { return };
         let source = if let Content::Member { tarball, .. } = &content { tarball } else { first };
-        let due = Some(Objection::new(Reason::Derived, format!("{source} has it")));
+        let due = Some(Objection::new(Reason::Derived, format!("{source} has it")).into());
         let (release, sums) = (Some(first.release.clone()), unpacking.sums.clone());
         self.files.insert(path, Expected { content, place: unpacking.place, due, release, sums });
     }

@@ -2,12 +2,13 @@
 //!
 //! A [`Plan`] starts with downloads and the tarballs to unpack, as `mirror`, `binaries` or `audit`
 //! chooses them. Unpacking adds the members, and `derived` adds what follows from both. `pins`
-//! works out what a mirror's lock is to say.
+//! works out what a mirror's lock is to say. A [`Layout`] is the plan for its images.
 
 mod audit;
 mod binaries;
 mod derived;
 mod files;
+mod images;
 mod mirror;
 mod pins;
 #[cfg(test)]
@@ -16,5 +17,6 @@ mod tests;
 pub use audit::{Audit, Fetching, Scope};
 pub use derived::contents;
 pub use files::{Plan, Supply, Unpacking};
+pub use images::{Layout, Role, Tree};
 pub use mirror::is_pinned_path;
-pub use pins::next_lock;
+pub use pins::{add_images, next_lock};

@@ -59,6 +59,23 @@ pub fn next_lock(
     Ok(lock)
 }
 
+/// Adds the images that a lock file source pins for the `wanted` releases, and those of no release.
+///
+/// They follow the platforms that are `named` or, if the mirror has left out any of the source's
+/// tarballs, those that it has.
+pub fn add_images(lock: &mut Lock, catalog: &Catalog, wanted: &[Arc<Release>], named: &Filter) {
+    let is_narrower = wanted
+        .iter()
+        .flat_map(|release| release.artifacts())
+        .any(|tarball| lock.get(tarball).is_none());
+    let held = || Choice::Only(lock.artifacts().filter_map(|pin| pin.platform.clone()).collect());
+    let platforms = named.platforms.clone().or_else(|| is_narrower.then(held));
+    let is_wanted = |release: &Version| wanted.iter().any(|wanted| wanted.version == *release);
+    for pin in catalog.pinned_images().filter(|pin| pin.release.as_ref().is_none_or(is_wanted)) {
+        pin.narrowed(platforms.as_ref()).into_iter().for_each(|pin| lock.insert_image(pin));
+    }
+}
+
 /// Adds a request for each kind, so that none asks for more than `artifacts`.
 fn add_exactly(lock: &mut Lock, release: &Version, artifacts: &[Artifact]) {
     for kind in

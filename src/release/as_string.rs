@@ -13,10 +13,12 @@ macro_rules! serde_as_string {
 
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-                String::deserialize(from)?.parse().map_err(serde::de::Error::custom)
+                <String as serde::Deserialize>::deserialize(from)?.parse().map_err(serde::de::Error::custom)
             }
         }
     )+};
 }
+
+pub(crate) use serde_as_string;
 
 serde_as_string!(ArtifactName, Kind, Platform, Selector, Version);

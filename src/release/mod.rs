@@ -6,6 +6,7 @@ mod name;
 mod platform;
 mod version;
 
+pub(crate) use as_string::serde_as_string;
 pub use name::{ArtifactName, Kind};
 pub use platform::Platform;
 pub use version::{Selector, Series, Version, vendor_build};

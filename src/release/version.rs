@@ -65,6 +65,10 @@ impl Series {
         self.major
     }
 
+    pub(crate) fn minor(self) -> u64 {
+        self.minor
+    }
+
     /// Sorts before every release of the series.
     pub(crate) fn start(self) -> Version {
         let pre = semver::Prerelease::new("0").expect("a valid pre-release");

@@ -11,5 +11,5 @@ mod write;
 
 pub use folder::{create_folder, create_folder_within, folder_of, is_plain_folder_within};
 pub use partial::{Claim, Partial, Staged, Sweep, final_name, is_partial, sweep};
-pub use read::{MAX_TEXT, name_of, open_regular, read_lock, read_named, read_start};
+pub use read::{MAX_TEXT, name_of, open_regular, open_within, read_lock, read_named, read_start};
 pub use write::{remove, write};

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use super::folder::{folder_of, is_plain_folder_within};
 use crate::cause::{Cause, IoContext, Result};
 use crate::os;
 
@@ -20,6 +21,19 @@ pub fn open_regular(path: &Path) -> io::Result<File> {
         found if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
         _ => Err(io::Error::other("it is not a regular file")),
     }
+}
+
+/// A plain file below `root`, with its size. `None` if there is none, or if a link is on the way.
+pub fn open_within(root: &Path, path: &Path) -> Result<Option<(File, u64)>> {
+    let is_plain = match is_plain_folder_within(root, folder_of(path)) {
+        Err(Cause::InTheWay { .. }) => false,
+        found => found? && path.symlink_metadata().is_ok_and(|found| found.is_file()),
+    };
+    let open = || {
+        let file = os::no_follow(File::options().read(true)).open(path)?;
+        file.metadata().map(|found| (file, found.len()))
+    };
+    is_plain.then(|| open().cannot("read", path)).transpose()
 }
 
 /// Up to `limit` bytes of a file that kubesum came across.

@@ -2,14 +2,17 @@
 //! this a mirror and where does it begin? All calls block.
 //!
 //! `walk` sorts what lies below the user's paths into each `folder`, `names` knows what a name
-//! suggests, and `claims` what a binary says of itself. A guess only chooses what to compare with, so a wrong one can pass no file.
+//! suggests, `claims` what a binary says of itself, and `layouts` where a mirror's images are. A
+//! guess only chooses what to compare with, so a wrong one can pass no file.
 
 mod claims;
 mod folder;
+mod layouts;
 mod names;
 mod walk;
 
 pub use claims::Claims;
 pub use folder::{Folder, Node};
+pub use layouts::FoundLayout;
 pub use names::{installed_in, is_tarball_name, is_unzipped};
 pub use walk::Survey;

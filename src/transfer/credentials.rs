@@ -1,9 +1,11 @@
 //! The secrets that the user did not write into a URL, and the hosts that each may go to.
 
 use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use reqwest::RequestBuilder;
+use docker_credential::{CredentialRetrievalError, DockerCredential};
+use percent_encoding::percent_decode_str;
 use reqwest::header::HeaderValue;
 use rustls::sign::CertifiedKey;
 use url::Origin;
@@ -11,24 +13,29 @@ use uv_netrc::{Authenticator, Netrc};
 
 use super::{Fault, Network, tls};
 use crate::cause::{Cause, Result};
+use crate::concurrent::blocking;
 use crate::location::{Address, Location};
 use crate::progress::{Level, Progress};
 use crate::{store, text};
 
 /// Far more than anyone's list of logins.
-const MAX_NETRC: u64 = 1 << 20;
+const MAX_LOGINS: u64 = 1 << 20;
 
 pub(super) struct Credentials {
     /// The origins of the mirrors. The token is for the first.
     mirrors: Vec<Origin>,
     token: Option<String>,
     logins: HashMap<String, Authenticator>,
+    docker_config: Option<PathBuf>,
+    /// By host, once it has asked.
+    docker_logins: tokio::sync::Mutex<HashMap<String, Option<Secret>>>,
     identity: Option<Arc<CertifiedKey>>,
 }
 
-enum Secret<'a> {
-    Token(&'a str),
-    Login(&'a Authenticator),
+#[derive(Clone, PartialEq, Eq)]
+pub(super) enum Secret {
+    Token(String),
+    Login { user: String, password: String },
 }
 
 impl Credentials {
@@ -46,7 +53,7 @@ impl Credentials {
         let mut logins = HashMap::new();
         if let Some(path) = network.netrc.as_ref().filter(|_| !network.offline) {
             // The parser's own words would quote the file, and other programs may read it well.
-            match store::read_start(path, MAX_NETRC)
+            match store::read_start(path, MAX_LOGINS)
                 .map(|bytes| text::decode(&bytes).parse::<Netrc>())
             {
                 Ok(Ok(netrc)) => logins.extend(
@@ -66,7 +73,13 @@ impl Credentials {
             mirrors: mirrors.clone().map(|address| address.0.origin()).collect(),
             token: token.map(str::to_owned),
             logins,
-            identity: network.client_cert.as_deref().map(tls::read_identity).transpose()?,
+            docker_config: network.docker_config.clone(),
+            docker_logins: Default::default(),
+            identity: network
+                .client_cert
+                .as_deref()
+                .map(|pem| tls::identity_in(pem, pem))
+                .transpose()?,
         };
         for mirror in mirrors.filter(|_| !network.offline) {
             let refused =
@@ -80,39 +93,95 @@ impl Credentials {
         self.identity.clone().filter(|_| self.mirrors.contains(&address.0.origin()))
     }
 
-    pub fn add_to(
-        &self,
-        request: RequestBuilder,
-        address: &Address,
-        may_use_token: bool,
-    ) -> Result<RequestBuilder, Fault> {
-        Ok(match self.secret_for(address, may_use_token)? {
-            Some(Secret::Token(token)) => request.bearer_auth(token),
-            Some(Secret::Login(login)) => request.basic_auth(&login.login, Some(&login.password)),
-            None => request,
-        })
-    }
-
-    fn secret_for(
+    /// What goes with a request unasked. A login in the URL is not among it, and wins.
+    pub fn secret_for(
         &self,
         address: &Address,
         may_use_token: bool,
-    ) -> Result<Option<Secret<'_>>, Fault> {
+    ) -> Result<Option<Secret>, Fault> {
         let url = &address.0;
         let token = self
             .token
-            .as_deref()
+            .clone()
             .filter(|_| may_use_token && self.mirrors.first() == Some(&url.origin()));
-        let login = || self.logins.get(url.host_str()?.trim_matches(['[', ']'])).map(Secret::Login);
+        let login = || {
+            let Authenticator { login, password, .. } =
+                self.logins.get(url.host_str()?.trim_matches(['[', ']']))?;
+            Some(Secret::Login { user: login.clone(), password: password.clone() })
+        };
         match token.map(Secret::Token).or_else(login) {
             _ if !url.username().is_empty() || url.password().is_some() => Ok(None),
             Some(Secret::Token(_)) if !address.is_secure() => {
                 Err(Fault::SecretInTheClear("the token"))
             }
-            Some(Secret::Login(_)) if !address.is_secure() => {
-                Err(Fault::SecretInTheClear("a login from .netrc"))
-            }
+            Some(_) if !address.is_secure() => Err(Fault::SecretInTheClear("a login from .netrc")),
             secret => Ok(secret),
+        }
+    }
+
+    /// What a registry's challenge is answered with: from the URL, Docker or `.netrc`.
+    pub async fn login_for(
+        &self,
+        registry: &Address,
+        progress: &Progress,
+    ) -> Result<Option<Secret>, Fault> {
+        let url = &registry.0;
+        if !url.username().is_empty() {
+            let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+            return Ok(Some(Secret::Login {
+                user: decoded(url.username()),
+                password: decoded(url.password().unwrap_or_default()),
+            }));
+        }
+        let (host, mut known) = (
+            &url[url::Position::BeforeHost..url::Position::AfterPort],
+            self.docker_logins.lock().await,
+        );
+        if let Some(path) = self.docker_config.clone().filter(|_| !known.contains_key(host)) {
+            let (owned, progress) = (host.to_owned(), progress.clone());
+            known.insert(
+                host.to_owned(),
+                blocking(move || docker_login(&path, &owned, &progress)).await,
+            );
+        }
+        match known.get(host).cloned().flatten() {
+            Some(_) if !registry.is_secure() => {
+                Err(Fault::SecretInTheClear("a login from Docker's config.json"))
+            }
+            Some(login) => Ok(Some(login)),
+            None => self.secret_for(registry, false),
+        }
+    }
+}
+
+/// Blocks, and may run one of Docker's helpers.
+fn docker_login(config: &Path, host: &str, progress: &Progress) -> Option<Secret> {
+    let key = if host == "registry-1.docker.io" { "https://index.docker.io/v1/" } else { host };
+    let bytes = store::read_start(config, MAX_LOGINS)
+        .inspect_err(|cause| progress.say(Level::Warning, cause.in_full()))
+        .ok()?;
+    match docker_credential::get_credential_from_reader(text::decode(&bytes).as_bytes(), key) {
+        Ok(DockerCredential::UsernamePassword(user, password)) => {
+            Some(Secret::Login { user, password })
+        }
+        Ok(DockerCredential::IdentityToken(token)) => Some(Secret::Token(token)),
+        Err(CredentialRetrievalError::NoCredentialConfigured) => None,
+        // That is how a helper says that it has none.
+        Err(CredentialRetrievalError::HelperFailure { stdout, .. })
+            if stdout.contains("not found") =>
+        {
+            None
+        }
+        // The error's own words may quote a helper's output.
+        Err(_) => {
+            progress.say(
+                Level::Warning,
+                format!(
+                    "no login for {host} can be read from {}, or from its helper",
+                    config.display()
+                ),
+            );
+            None
         }
     }
 }

@@ -3,10 +3,11 @@
 use reqwest::StatusCode;
 use reqwest::header::{self, HeaderMap, HeaderValue};
 
-use super::client::{Payload, header_text, is_framed};
+use super::request::{Payload, header_text, is_framed};
 use super::retry::Retry;
 use super::{Client, Fault};
 use crate::location::Address;
+use crate::oci::MAX_MANIFEST;
 use crate::store::MAX_TEXT;
 
 pub struct Document {
@@ -42,19 +43,15 @@ impl Client {
         let condition = etag.and_then(|etag| HeaderValue::from_str(etag).ok());
         let headers: HeaderMap =
             condition.map(|etag| (header::IF_NONE_MATCH, etag)).into_iter().collect();
-        let mut response = self.get(address, headers, Payload::Digests).await?;
+        let response = self.get(address, headers, Payload::Digests).await?;
         match response.status() {
             StatusCode::OK => {}
             StatusCode::NOT_MODIFIED if etag.is_some() => return Ok(None),
             status => return Err(Fault::Status { code: status.as_u16(), retry_after: None }),
         }
-        Fault::check_size(response.content_length().unwrap_or(0), MAX_TEXT)?;
         let etag = header_text(&response, header::ETAG).map(str::to_owned);
-        let (mut body, is_surely_whole) = (Vec::new(), is_framed(&response));
-        while let Some(chunk) = self.unless_stalled(response.chunk()).await? {
-            body.extend_from_slice(&chunk);
-            Fault::check_size(body.len() as u64, MAX_TEXT)?;
-        }
-        Ok(Some(Document { body, etag, is_surely_whole }))
+        let (limit, is_surely_whole) =
+            (if address.is_manifest() { MAX_MANIFEST } else { MAX_TEXT }, is_framed(&response));
+        Ok(Some(Document { body: self.whole_body(response, limit).await?, etag, is_surely_whole }))
     }
 }

@@ -83,6 +83,7 @@ impl Download {
         address: &Address,
         offset: u64,
         ranges: Ranges,
+        max_size: u64,
         task: &Arc<Task>,
     ) -> Self {
         let retry = Retry::new(client, address);
@@ -102,7 +103,13 @@ impl Download {
             window: VecDeque::new(),
             ranged_reply: None,
             connections: Vec::new(),
-            target: Arc::new(Target { client, address, health: retry.health.clone(), task }),
+            target: Arc::new(Target {
+                client,
+                address,
+                health: retry.health.clone(),
+                task,
+                max_size,
+            }),
             retry,
         }
     }

@@ -20,6 +20,8 @@ use rustls::Error as Tls;
 pub enum Fault {
     #[error("the server answered {}", status(*code))]
     Status { code: u16, retry_after: Option<Duration> },
+    #[error("the registry answered {}: {words}", status(*code))]
+    Registry { code: u16, words: String },
     #[error("the proxy answered {}", status(*code))]
     Proxy { code: u16 },
     #[error("the proxy, or the server behind it, answered 403 Forbidden")]
@@ -66,7 +68,7 @@ impl Fault {
 
     pub(super) fn status(&self) -> Option<u16> {
         match self {
-            Self::Status { code, .. } => Some(*code),
+            Self::Status { code, .. } | Self::Registry { code, .. } => Some(*code),
             Self::ForbiddenOnTheWay => Some(403),
             _ => None,
         }

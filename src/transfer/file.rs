@@ -23,16 +23,17 @@ impl Transfer {
         location: &Location,
         offset: u64,
         ranges: Ranges,
+        max_size: u64,
         task: &Arc<Task>,
     ) -> Result<Self, Fault> {
         task.resume_at(offset);
         match location {
             Location::Url(address) => {
-                let download = Download::new(client, address, offset, ranges, task);
+                let download = Download::new(client, address, offset, ranges, max_size, task);
                 Ok(Self::Remote(Box::new(download)))
             }
             Location::Path(path) => {
-                LocalCopy::open(client, path, offset, task).await.map(Self::Local)
+                LocalCopy::open(client, path, offset, max_size, task).await.map(Self::Local)
             }
         }
     }

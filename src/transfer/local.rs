@@ -25,6 +25,7 @@ impl LocalCopy {
         client: &Client,
         path: &Path,
         offset: u64,
+        max_size: u64,
         task: &Arc<Task>,
     ) -> Result<Self, Fault> {
         let owned = path.to_owned();
@@ -34,7 +35,6 @@ impl LocalCopy {
             Ok((file.metadata()?.len(), file))
         });
         let (size, file) = opened.await.map_err(|error| Fault::File(Arc::new(error)))?;
-        let max_size = client.network.max_size;
         Fault::check_size(size, max_size)?;
         task.set_size(size);
         let (buffers, task) = (client.buffers.clone(), task.clone());

@@ -1,10 +1,13 @@
 //! The bytes of a URL or a path, in order.
 //!
-//! A `client` sends one request, with its `credentials`, `proxy` and `tls`, and follows its
-//! redirects. A `part` is one try at one byte range.
+//! The `client` has the `credentials`, `proxy` and `tls` for each `request`. A `call` follows its
+//! redirects, and answers a registry's `challenge`. A `repository` is written to.
+//! A `part` is one try at one byte range.
 //! A `download` keeps several parts going, hands on their bytes in order and asks again for what
 //! failed, as often as `retry` allows. Nothing here knows whether the bytes are the right ones.
 
+mod call;
+mod challenge;
 mod client;
 mod content_range;
 mod credentials;
@@ -12,11 +15,14 @@ mod document;
 mod download;
 mod fault;
 mod file;
+mod grants;
 mod health;
 mod local;
 mod network;
 mod part;
 mod proxy;
+mod repository;
+mod request;
 mod retry;
 mod roots;
 mod throttle;
@@ -30,3 +36,5 @@ pub use download::Ranges;
 pub use fault::Fault;
 pub use file::Transfer;
 pub use network::Network;
+pub use repository::{Repository, Upload};
+pub use tls::identity_in;

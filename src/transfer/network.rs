@@ -35,6 +35,8 @@ pub struct Network {
     pub client_cert: Option<PathBuf>,
     /// A `.netrc` file. Each login goes to its own host, and only over HTTPS or loopback.
     pub netrc: Option<PathBuf>,
+    /// Docker's `config.json`, for a registry that asks for a login. Its helpers are run.
+    pub docker_config: Option<PathBuf>,
 }
 
 impl Default for Network {
@@ -51,6 +53,7 @@ impl Default for Network {
             ca_files: Vec::new(),
             client_cert: None,
             netrc: None,
+            docker_config: None,
         }
     }
 }

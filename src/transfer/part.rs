@@ -12,9 +12,9 @@ use reqwest::{Response, StatusCode};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-use super::client::{Payload, header_text, is_framed};
 use super::content_range::ContentRange;
 use super::health::Health;
+use super::request::{Payload, header_text, is_framed};
 use super::{Client, Fault};
 use crate::buffer::{Buffer, CHUNK};
 use crate::location::Address;
@@ -29,6 +29,7 @@ pub(super) struct Target {
     pub address: Address,
     pub health: Arc<Health>,
     pub task: Arc<Task>,
+    pub max_size: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -108,7 +109,7 @@ impl Receiver {
         let (mut response, claimed) = self.request(ask).await?;
         let length = response.content_length();
         let size = claimed.map_or(length, |range| range.size);
-        let max_size = self.target.client.network.max_size;
+        let max_size = self.target.max_size;
         Fault::check_size(size.unwrap_or(0), max_size)?;
         self.send(Piece::Opened { size, ranged: claimed.is_some() }).await;
 
@@ -153,7 +154,7 @@ impl Receiver {
             headers.insert(header::RANGE, range.expect("digits are valid in a header"));
         }
         let Target { client, address, .. } = &*self.target;
-        let response = client.get(address, headers, Payload::Tarball).await?;
+        let response = client.get(address, headers, Payload::File).await?;
         match (response.status(), ask) {
             (StatusCode::OK, Ask::Ahead(_)) => Err(Fault::WrongRange),
             (StatusCode::OK, _) => Ok((response, None)),

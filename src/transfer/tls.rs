@@ -27,10 +27,14 @@ pub(super) fn read_certificates(paths: &[PathBuf]) -> Result<Vec<CertificateDer<
     Ok(all)
 }
 
-/// A certificate, any chain for it and its key, all from one PEM file.
-pub(super) fn read_identity(path: &Path) -> Result<Arc<CertifiedKey>> {
+/// A certificate with any chain for it, and its key. One PEM file may have both.
+pub fn identity_in(certificate: &Path, path: &Path) -> Result<Arc<CertifiedKey>> {
     let pem = decode(&read_named(path)?).into_owned();
-    let chain = certificates_in(pem.as_bytes(), path)?;
+    let chain = if certificate == path {
+        certificates_in(pem.as_bytes(), path)?
+    } else {
+        read_certificates(&[certificate.to_owned()])?
+    };
     let key = PrivateKeyDer::from_pem_slice(pem.as_bytes()).ok();
     let identity =
         key.and_then(|key| CertifiedKey::from_der(chain, key, &aws_lc_rs::default_provider()).ok());

@@ -7,6 +7,7 @@ use tokio::sync::oneshot;
 
 use super::unpack::{Unpacked, Unpacker};
 use super::worker::{Mode, Worker};
+use crate::archive::Archive;
 use crate::catalog::{Artifact, Binaries};
 use crate::cause::{Cause, Result};
 use crate::check::Verified;
@@ -42,6 +43,24 @@ impl Worker<'_> {
             _ => None,
         });
         members.obstacle.map_or_else(|| Ok(digests.collect()), Err)
+    }
+
+    /// One file out of the source tarball, which is got for the purpose.
+    pub async fn source_file(&self, tarball: &Artifact, path: &'static str) -> Result<Vec<u8>> {
+        let lacking = || Cause::NoVerifiedTarball(tarball.name.to_string());
+        let mut verified = self.open(tarball, &Supply::Fetched).await.ok_or_else(lacking)?;
+        let (label, max_size) = (tarball.to_string(), self.checker.client.network.max_size);
+        let (caller, _still_waiting) = oneshot::channel::<()>();
+        blocking(move || {
+            Archive {
+                tarball: &mut verified,
+                label: &label,
+                max_size,
+                is_stopped: &|| caller.is_closed(),
+            }
+            .source_file(path)
+        })
+        .await
     }
 
     pub(super) async fn read_members(

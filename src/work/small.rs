@@ -5,6 +5,7 @@ use std::path::Path;
 use super::worker::{Mode, Worker, glance};
 use crate::concurrent::{blocking, each};
 use crate::judge::{Change, Content, Expected, Observation, Observations, Seen, Verdict, verdict};
+use crate::oci::MAX_MANIFEST;
 use crate::plan::{Plan, contents};
 use crate::{layout, store};
 
@@ -29,10 +30,10 @@ impl Worker<'_> {
 }
 
 fn settle(path: &Path, expected: &Expected, mode: Mode, root: &Path) -> Observation {
-    let limit = if matches!(expected.content, Content::SumsList(_)) {
-        layout::MAX_SUMS_LIST + 1
-    } else {
-        SHORT
+    let limit = match expected.content {
+        Content::SumsList(_) => layout::MAX_SUMS_LIST + 1,
+        Content::ImageIndex(_) => MAX_MANIFEST + 1,
+        _ => SHORT,
     };
     let mut observation = Observation::from(match glance(path, expected.place, mode, root) {
         Ok(_) if expected.is_derived() => {

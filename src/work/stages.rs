@@ -9,14 +9,14 @@ use tokio::sync::Semaphore;
 use super::members::Members;
 use super::worker::{Glance, Mode, Worker};
 use crate::catalog::Artifact;
-use crate::check::{Destination, Verified};
+use crate::check::{Destination, Verified, Wanted};
 use crate::concurrent::each;
 use crate::hash::Algorithm;
 use crate::judge::{Change, Content, Expected, Observation, Observations, Place, Seen};
 use crate::plan::{Plan, Supply, Unpacking};
 
 /// Files in hand at once. What each may open is limited where it does so.
-const AT_ONCE: usize = 128;
+pub(super) const AT_ONCE: usize = 128;
 
 impl Worker<'_> {
     /// Does every path that is not yet `seen`, and adds members and sums to the plan on the way.
@@ -101,9 +101,8 @@ impl Worker<'_> {
         let mut files: Vec<_> = files.into_iter().zip(glances.await).collect();
 
         // Starting the longest first keeps connections and lanes busy to the end.
-        let size = |artifact: &Artifact, glance: &Glance| match self.mode {
-            Mode::Apply => Some(artifact.typical_size()),
-            _ => glance.as_ref().ok().copied(),
+        let size = |artifact: &Artifact, glance: &Glance| {
+            self.size_to_plan(artifact.typical_size(), glance)
         };
         files.sort_by_key(|((.., artifact), glance)| Reverse(size(artifact, glance)));
         self.progress()
@@ -113,7 +112,8 @@ impl Worker<'_> {
         let done = each(AT_ONCE, files, |((path, expected, artifact), glance)| async move {
             let lead = leads.get(path).copied();
             let _turn = if lead.is_some() { waiting.acquire().await.ok() } else { None };
-            let (mut observation, verified) = self.download(path, expected, artifact, glance).await;
+            let (mut observation, verified) =
+                self.download(path, self.wanted_at(path, expected, artifact), glance).await;
             self.warn_if_replaced(path, expected, &mut observation);
             let mut members = Members::default();
             if let Some((index, verified)) = lead.zip(verified) {
@@ -125,35 +125,36 @@ impl Worker<'_> {
         (observed, begun.into_iter().flatten().collect())
     }
 
-    async fn download(
+    /// The bytes that work on a file is expected to take, if there is any.
+    pub(super) fn size_to_plan(&self, typical_size: u64, glance: &Glance) -> Option<u64> {
+        if self.mode == Mode::Apply { Some(typical_size) } else { glance.as_ref().ok().copied() }
+    }
+
+    pub(super) async fn download(
         &self,
         path: &Path,
-        expected: &Expected,
-        artifact: &Artifact,
+        wanted: Wanted,
         glance: Glance,
     ) -> (Observation, Option<Verified>) {
+        if self.mode == Mode::Apply && !matches!(glance, Err(Seen::Unreadable(_))) {
+            return self.obtain(wanted, glance.err().unwrap_or_default()).await;
+        }
+        let (seen, verified) =
+            self.hash(path, glance, &wanted.algorithms, Some(wanted.expected)).await;
+        let is_due = self.mode == Mode::Foresee
+            && verified.is_none()
+            && !matches!(seen, Seen::Unreadable(_));
+        (Observation { change: is_due.then_some(Change::Foreseen), ..seen.into() }, verified)
+    }
+
+    fn wanted_at(&self, path: &Path, expected: &Expected, artifact: &Artifact) -> Wanted {
         let algorithms = if expected.sums.is_some() {
             Algorithm::ALL.to_vec()
         } else {
             vec![artifact.digest.algorithm()]
         };
-        if self.mode != Mode::Apply || matches!(glance, Err(Seen::Unreadable(_))) {
-            let (seen, verified) =
-                self.hash(path, glance, &algorithms, Some(artifact.digest)).await;
-            let is_due = self.mode == Mode::Foresee
-                && verified.is_none()
-                && !matches!(seen, Seen::Unreadable(_));
-            return (
-                Observation { change: is_due.then_some(Change::Foreseen), ..seen.into() },
-                verified,
-            );
-        }
         let destination =
             if expected.place.follows_links() { Destination::File } else { Destination::PlainFile };
-        self.obtain(
-            self.wanted(artifact, destination(path.to_owned()), algorithms),
-            glance.err().unwrap_or_default(),
-        )
-        .await
+        self.wanted(artifact, destination(path.to_owned()), algorithms)
     }
 }

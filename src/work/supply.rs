@@ -74,6 +74,7 @@ impl Worker<'_> {
                 let wanted = Wanted {
                     name: short_path,
                     typical_size,
+                    max_size: self.checker.client.network.max_size,
                     expected: *pin,
                     algorithms: vec![Algorithm::Sha256],
                     sources,

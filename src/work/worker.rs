@@ -104,7 +104,8 @@ impl<'a> Worker<'a> {
             (artifact.short_path(), artifact.typical_size(), artifact.digest);
         let mut sources = self.mirrors(&name);
         sources.extend(sources.is_empty().then(|| vec![Location::Url(artifact.url.clone())]));
-        Wanted { name, typical_size, expected, algorithms, sources, destination }
+        let max_size = self.checker.client.network.max_size;
+        Wanted { name, typical_size, max_size, expected, algorithms, sources, destination }
     }
 
     /// The places where each of the user's mirrors may keep `VERSION/...`.

@@ -5,6 +5,8 @@ mod changelogs;
 mod companies;
 mod docs;
 mod fetch;
+#[cfg(unix)]
+mod images;
 mod install;
 #[cfg(unix)]
 mod interruptions;

@@ -1,7 +1,7 @@
 //! Reading and writing lock files.
 //!
 //! Each entry is one paragraph of TOML, and the head counts them, so that a lost one is noticed.
-//! Format 1 is format 2 without the counts and the binaries. A new kind of pin is a new table or
+//! Format 1 is format 2 without the counts, binaries and images. A new kind of pin is a new table or
 //! key, which older readers refuse rather than ignore.
 
 use std::collections::BTreeMap;
@@ -11,18 +11,21 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::{Lock, Request};
-use crate::catalog::Artifact;
 use crate::catalog::release::MAX_RELEASES;
+use crate::catalog::{Artifact, Choice, PinnedImage, Trust};
 use crate::cause::{Cause, Result};
 use crate::hash::{Algorithm, Digest};
+use crate::oci::Reference;
 use crate::origin::Origin;
-use crate::release::{ArtifactName, Version};
+use crate::release::{ArtifactName, Platform, Version};
 use crate::{secrets, store, text};
 
 /// The default name of a lock file, and the name of a mirror's own.
 pub const FILE_NAME: &str = "kubesum.lock";
 const FORMAT: u64 = 2;
 const HEADER: &str = "# Digests of Kubernetes releases, pinned and written by kubesum.\n";
+/// Their index then stays well under the 4 MiB that other tools read.
+const MAX_IMAGES: usize = 2000;
 const MAX_TABLE: usize = 1 << 20;
 
 /// A lock whose head does not agree with its entries, in a way that its requests can mend.
@@ -45,6 +48,18 @@ struct Part {
     request: Vec<Request>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     artifact: Vec<Spanned<Pin>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    image: Vec<ImagePin>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ImagePin {
+    release: Option<Version>,
+    name: Reference,
+    platform: Choice<Platform>,
+    trust: Trust,
+    digest: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -113,6 +128,16 @@ impl Lock {
             for pin in part.artifact {
                 lock.add(pin.get_ref(), &origin(pin.span().start))?;
             }
+            for pin in part.image {
+                lock.add_image(pin).map_err(|fault| damaged(&origin(0), &fault))?;
+            }
+            if lock.images.len() > MAX_IMAGES {
+                return Err(Cause::TooMany {
+                    name: name.to_owned(),
+                    what: "images",
+                    limit: MAX_IMAGES,
+                });
+            }
             if lock.artifacts.len() > MAX_RELEASES {
                 return Err(Cause::TooMany {
                     name: name.to_owned(),
@@ -131,8 +156,8 @@ impl Lock {
                 found,
             })
         };
-        match miscount("request", requests, lock.requests.len()) {
-            Some(lost) if lock.requests.len() < requests => Err(lost),
+        match miscount("request", requests, lock.request_count()) {
+            Some(lost) if lock.request_count() < requests => Err(lost),
             surplus => {
                 let miscount = surplus.or(miscount("pin", pins, lock.pin_count()));
                 Ok((lock, miscount))
@@ -154,10 +179,23 @@ impl Lock {
         }
     }
 
+    fn add_image(&mut self, pin: ImagePin) -> Result<(), String> {
+        let ImagePin { release, name: reference, platform: platforms, trust, digest } = pin;
+        let digest = tagged_digest(&digest, &[Algorithm::Sha256])?;
+        if digest.is_of_nothing() {
+            return Err(format!("{reference} has the digest of empty input"));
+        }
+        if self.image(&reference).is_some_and(|old| old.digest != digest) {
+            return Err(format!("{reference} has two digests"));
+        }
+        self.insert_image(PinnedImage { release, reference, platforms, digest, trust });
+        Ok(())
+    }
+
     /// Sorted and without times, so that the same pins give the same bytes.
     pub(crate) fn to_text(&self) -> String {
         let write = |part: Part| toml::to_string(&part).expect("strings and tables are valid TOML");
-        let (requests, pins) = (Some(self.requests.len()), Some(self.pin_count()));
+        let (requests, pins) = (Some(self.request_count()), Some(self.pin_count()));
         let mut text = HEADER.to_owned()
             + &write(Part { version: Some(FORMAT), requests, pins, ..Part::default() });
         for request in &self.requests {
@@ -183,33 +221,39 @@ impl Lock {
                 }),
             );
         }
+        for PinnedImage { release, reference: name, platforms: platform, digest, trust } in
+            self.images().cloned()
+        {
+            let pin = ImagePin { release, name, platform, trust, digest: digest.tagged() };
+            text += &format!("\n{}", write(Part { image: vec![pin], ..Part::default() }));
+        }
         text
     }
 }
 
 impl Pin {
     fn artifact(&self, origin: &Origin) -> Result<Artifact, String> {
-        let digest = |text: &str, allowed: &[Algorithm]| {
-            let (algorithm, hex) = text.split_once(':').unwrap_or_default();
-            let algorithm =
-                Algorithm::named(algorithm).filter(|algorithm| allowed.contains(algorithm));
-            let lacking = || format!("a digest does not begin with `{}:`", allowed[0].name());
-            Digest::from_hex(algorithm.ok_or_else(lacking)?, hex).map_err(|error| error.to_string())
-        };
         let binaries = self
             .binaries
             .iter()
-            .map(|(name, text)| Ok((name.clone(), digest(text, &[Algorithm::Sha256])?)));
+            .map(|(name, text)| Ok((name.clone(), tagged_digest(text, &[Algorithm::Sha256])?)));
         let binaries = binaries.collect::<Result<_, String>>()?;
         let link = (self.name.as_str(), &*self.url);
         Ok(Artifact::new(
             &self.release,
             link,
-            digest(&self.digest, &Algorithm::ALL)?,
+            tagged_digest(&self.digest, &Algorithm::ALL)?,
             origin.clone(),
         )?
         .with_binaries(binaries))
     }
+}
+
+fn tagged_digest(text: &str, allowed: &[Algorithm]) -> Result<Digest, String> {
+    let (algorithm, hex) = text.split_once(':').unwrap_or_default();
+    let algorithm = Algorithm::named(algorithm).filter(|algorithm| allowed.contains(algorithm));
+    let lacking = || format!("a digest does not begin with `{}:`", allowed[0].name());
+    Digest::from_hex(algorithm.ok_or_else(lacking)?, hex).map_err(|error| error.to_string())
 }
 
 /// What comes before the first `[[table]]`, and then each of those, with its line number.

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Request;
-use crate::catalog::{Artifact, Binaries};
+use crate::catalog::{Artifact, Binaries, Choice, PinnedImage};
+use crate::oci::Reference;
 use crate::release::{ArtifactName, Version};
 
 /// The pins of a lock file.
@@ -11,12 +12,18 @@ use crate::release::{ArtifactName, Version};
 pub struct Lock {
     pub(crate) requests: BTreeSet<Request>,
     pub(super) artifacts: BTreeMap<Version, BTreeMap<ArtifactName, Artifact>>,
+    pub(crate) images: BTreeMap<(Option<Version>, Reference), PinnedImage>,
 }
 
 impl Lock {
     /// The pinned files, sorted by release and name.
     pub fn artifacts(&self) -> impl Iterator<Item = &Artifact> {
         self.artifacts.values().flat_map(BTreeMap::values)
+    }
+
+    /// The pinned images: those that were named by themselves, and then by release and name.
+    pub fn images(&self) -> impl Iterator<Item = &PinnedImage> {
+        self.images.values()
     }
 
     /// The releases that have pins.
@@ -33,9 +40,35 @@ impl Lock {
             .collect()
     }
 
-    /// The digests that it holds, of tarballs and of binaries.
+    /// The digests that it holds, of tarballs, binaries and images.
     pub(crate) fn pin_count(&self) -> usize {
-        self.artifacts().map(|pin| 1 + pin.binaries.len()).sum()
+        self.artifacts().map(|pin| 1 + pin.binaries.len()).sum::<usize>() + self.images.len()
+    }
+
+    /// An image that was named by itself is its own request: nothing else could ask for it again.
+    pub(crate) fn request_count(&self) -> usize {
+        self.requests.len() + self.images().filter(|pin| pin.release.is_none()).count()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.requests.is_empty() && self.artifacts.is_empty() && self.images.is_empty()
+    }
+
+    /// Any pin of this tag. They all have the same digest.
+    pub(crate) fn image(&self, reference: &Reference) -> Option<&PinnedImage> {
+        self.images().find(|pin| pin.reference == *reference)
+    }
+
+    /// Adds to the platforms of the same pin. It replaces any other digest, so compare first.
+    pub(crate) fn insert_image(&mut self, mut pin: PinnedImage) {
+        self.images.retain(|_, old| old.reference != pin.reference || old.digest == pin.digest);
+        let key = (pin.release.clone(), pin.reference.clone());
+        let both = self
+            .images
+            .get(&key)
+            .and_then(|old| Choice::linux_of([&old.platforms, &pin.platforms]));
+        pin.platforms = both.unwrap_or(pin.platforms);
+        self.images.insert(key, pin);
     }
 
     pub(crate) fn pins_of(&self, release: &Version) -> impl Iterator<Item = &Artifact> {
@@ -55,10 +88,11 @@ impl Lock {
 
     /// Asking for the same files again can add to what is pinned of them, but never takes away.
     pub(crate) fn request(&mut self, request: Request) {
-        let had_binaries = self.requests.remove(&request.clone().with_binaries(true));
-        self.requests.remove(&request.clone().with_binaries(false));
-        let binaries = request.binaries || had_binaries;
-        self.requests.insert(request.with_binaries(binaries));
+        let (fullest, mut merged) = (request.clone().with(true, true), request);
+        for old in self.requests.extract_if(.., |old| old.clone().with(true, true) == fullest) {
+            merged = merged.with(old.binaries, old.images);
+        }
+        self.requests.insert(merged);
     }
 
     /// Drops these requests, and the pins that only they asked for.
@@ -67,6 +101,11 @@ impl Lock {
         let requests = self.requests.clone();
         self.retain(|pin| {
             requests.iter().any(|r| r.covers(pin)) || !gone.iter().any(|r| r.covers(pin))
+        });
+        self.images.retain(|(release, _), _| {
+            let is_of = |request: &Request| Some(&request.resolved) == release.as_ref();
+            requests.iter().any(|request| request.images && is_of(request))
+                || !gone.iter().any(is_of)
         });
     }
 
@@ -90,6 +129,7 @@ impl Lock {
         let mut part = self.clone();
         part.requests.retain(|request| belongs(&request.resolved));
         part.retain(|pin| belongs(&pin.release));
+        part.images.retain(|(release, _), _| release.as_ref().is_some_and(&belongs));
         part
     }
 
@@ -97,6 +137,7 @@ impl Lock {
     pub(crate) fn with(mut self, other: &Self) -> Self {
         self.requests.extend(other.requests.iter().cloned());
         other.artifacts().for_each(|pin| self.insert(pin.clone()));
+        other.images().for_each(|pin| self.insert_image(pin.clone()));
         self
     }
 

@@ -12,17 +12,20 @@ pub struct Request {
     /// What that meant at the time.
     pub resolved: Version,
     kind: Choice<Kind>,
-    platform: Choice<Platform>,
+    pub platform: Choice<Platform>,
     /// The binaries in its tarballs are pinned too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub binaries: bool,
+    /// So are the images that kubeadm needs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub images: bool,
 }
 
 impl Request {
     pub fn new(release: Selector, resolved: Version, filter: &Filter) -> Self {
         let Filter { kinds, platforms } = filter.clone();
         let (kind, platform) = (kinds.unwrap_or(Choice::All), platforms.unwrap_or(Choice::All));
-        Self { release, resolved, kind, platform, binaries: false }
+        Self { release, resolved, kind, platform, binaries: false, images: false }
     }
 
     pub fn filter(&self) -> Filter {
@@ -38,8 +41,9 @@ impl Request {
         self.release != Selector::Stable && !self.release.covers(&self.resolved)
     }
 
-    pub fn with_binaries(self, binaries: bool) -> Self {
-        Self { binaries, ..self }
+    /// Adds to what it asks for.
+    pub fn with(self, binaries: bool, images: bool) -> Self {
+        Self { binaries: self.binaries || binaries, images: self.images || images, ..self }
     }
 
     pub fn moved_to(self, resolved: Version) -> Self {

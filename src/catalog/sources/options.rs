@@ -26,6 +26,9 @@ pub struct Digests {
     pub source: DigestSource,
     /// A copy of GitHub's `CHANGELOG/` folder, for [`DigestSource::Upstream`] to ask instead.
     pub upstream: Option<Address>,
+    /// Lists of published images, as files or URLs. With none, they come from GitHub if the
+    /// changelogs do.
+    pub images: Vec<Location>,
     /// Ask afresh, past built-in and cached digests.
     pub refresh: bool,
 }

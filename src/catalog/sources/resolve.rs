@@ -236,6 +236,8 @@ impl Sources {
 
     async fn load_all(&mut self, need: Need<'_>, newest: usize) -> Result<Vec<Series>> {
         let mut all = self.loader.all_series(need).await?;
+        // A lock of nothing but images has no series.
+        self.catalog.listings = self.loader.listings().cloned().collect();
         all.truncate(newest);
         for &series in &all {
             self.load(series, need).await?;

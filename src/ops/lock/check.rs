@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::binaries::Unpinned;
+use super::images::ImagePins;
 use crate::catalog::Sources;
 use crate::catalog::lock::Lock;
 use crate::cause::{self, Cause};
@@ -52,7 +53,7 @@ impl Kubesum {
     /// Does what [`Self::check_lock`] does, with more that can make it fail.
     pub async fn gate_lock(&self, path: &Path, gates: Gates) -> Result<Report> {
         let (mut sources, (mut lock, miscount)) = (self.fresh_sources(), read_to_mend(path).await?);
-        if lock.mentioned().is_empty() {
+        if lock.is_empty() {
             return Err(Cause::NoPins(path.to_owned()).into());
         }
         sources.prepare(lock.mentioned()).await;
@@ -86,6 +87,9 @@ impl Kubesum {
         }));
         entries
             .extend(self.derive_binaries(&mut sources, &mut lock, tarballs, Unpinned::Fail).await);
+        let mut images = ImagePins::new(self);
+        images.check(&mut sources, &lock).await;
+        entries.append(&mut images.entries);
         let is_explained =
             entries.iter().any(|entry: &Entry| matches!(entry.reason(), Some(Reason::Unpinned)));
         if let Some(miscount) = miscount.filter(|_| !is_explained) {

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::binaries::Unpinned;
+use super::images::ImagePins;
 use crate::catalog::lock::{Lock, Request};
-use crate::catalog::{Artifact, Filter, Sources};
+use crate::catalog::{Artifact, Choice, Filter, PinnedImage, Sources};
 use crate::cause::{self, Cause};
 use crate::concurrent::blocking;
 use crate::error::{Result, conclude};
+use crate::oci::{NamedImage, Reference};
 use crate::ops::Kubesum;
 use crate::ops::lock_file::{LockFile, compare, read_to_mend, unpinned};
 use crate::release::{Selector, Version};
@@ -27,8 +29,15 @@ pub struct LockOptions {
     /// Also pin the binaries in the tarballs, which are downloaded for that. With no `releases`,
     /// this goes for all that the lock has.
     pub binaries: bool,
+    /// Also pin the images that kubeadm needs, for the Linux platforms. With no `releases`, this
+    /// goes for all that the lock has.
+    pub images: bool,
+    /// Further images to pin, for the lock's Linux platforms and those of `filter`.
+    pub extra_images: Vec<NamedImage>,
     /// Versions and whole series to drop.
     pub remove: Vec<Selector>,
+    /// Images to drop, of those that were named by themselves.
+    pub remove_images: Vec<Reference>,
 }
 
 impl Kubesum {
@@ -47,19 +56,21 @@ impl Kubesum {
 
     /// Adds to the lock file at `path` and removes from it, all at once or not at all.
     pub async fn edit_lock(&self, path: &Path, options: &LockOptions) -> Result<Report> {
-        let LockOptions { releases, filter, binaries, remove } = options;
+        let LockOptions { releases, filter, binaries, images, extra_images, remove, remove_images } =
+            options;
         let (mut sources, mut wanted) = (self.sources(), Vec::new());
         for selector in releases {
             let release = sources.resolve(selector).await?;
             filter.select([&*release])?;
             wanted.push((selector, release));
         }
-        if wanted.is_empty() && remove.is_empty() && !binaries {
+        let adds = !wanted.is_empty() || !extra_images.is_empty();
+        if !adds && remove.is_empty() && remove_images.is_empty() && !binaries && !images {
             return Err(Cause::NoneNamed("release").into());
         }
         let file = self.claim_lock(path).await?;
         let mut lock = match read_to_mend(path).await {
-            Err(Cause::NoLock(_)) if !wanted.is_empty() => Lock::default(),
+            Err(Cause::NoLock(_)) if adds => Lock::default(),
             Ok((_, Some(miscount))) => return Err(miscount.into()),
             read => read?.0,
         };
@@ -86,14 +97,26 @@ impl Kubesum {
         let (before, mut entries) = (lock.clone(), Vec::new());
         lock.withdraw(&gone);
         lock.retain(|pin| !remove.iter().any(|selector| drops(selector, &pin.release)));
+        for image in remove_images {
+            let cause = Cause::ImageNotPinned(image.clone());
+            match lock.images.remove(&(None, image.clone())) {
+                Some(pin) => entries.push(Entry { action: Some(Action::Removed), ..(&pin).into() }),
+                None if adds => self.warn(cause.to_string()),
+                None => return Err(cause.into()),
+            }
+        }
         let notes =
             gone.iter().map(|request| format!("the request for {} is dropped", request.release));
         let notes = Vec::from_iter(notes.collect::<BTreeSet<_>>());
-        if wanted.is_empty() && *binaries {
-            lock.requests
-                .clone()
-                .into_iter()
-                .for_each(|request| lock.request(request.with_binaries(true)));
+        if wanted.is_empty() {
+            let has_linux = |request: &Request| Choice::linux_of([&request.platform]).is_some();
+            if *images && !lock.requests.iter().any(has_linux) {
+                return Err(Cause::NoLinux.into());
+            }
+            for request in lock.requests.clone() {
+                let images = *images && has_linux(&request);
+                lock.request(request.with(*binaries, images));
+            }
         }
         // A second run of an upgrade finds its choices in what the first one left.
         let models = if gone.is_empty() && !remove.is_empty() {
@@ -101,18 +124,20 @@ impl Kubesum {
         } else {
             gone
         };
-        let mut usual: Vec<_> =
-            models.iter().map(|request| (filter.or(request.filter()), request.binaries)).collect();
-        usual.extend(usual.is_empty().then(|| (filter.clone(), false)));
+        let mut usual: Vec<_> = models
+            .iter()
+            .map(|request| (filter.or(request.filter()), request.binaries, request.images))
+            .collect();
+        usual.extend(usual.is_empty().then(|| (filter.clone(), false, false)));
         for (selector, release) in wanted {
             let mut chosen = Lock::default();
-            for (filter, had_binaries) in &usual {
+            for (filter, had_binaries, had_images) in &usual {
                 filter
                     .select([&*release])?
                     .into_iter()
                     .for_each(|artifact| chosen.insert(artifact));
                 let request = Request::new(selector.clone(), release.version.clone(), filter);
-                lock.request(request.with_binaries(*binaries || *had_binaries));
+                lock.request(request.with(*binaries || *had_binaries, *images || *had_images));
             }
             for artifact in chosen.artifacts() {
                 let pinned = before.get(artifact);
@@ -131,7 +156,30 @@ impl Kubesum {
                 pin.binaries.iter().map(|(name, digest)| Entry::binary(pin, name, *digest));
             binaries.chain([pin.into()])
         });
+        let (mut pins, has_left) = (ImagePins::new(self), |pin: &PinnedImage| {
+            pin.release.as_ref().is_some_and(|release| !lock.mentioned().contains(release))
+        });
+        let removed = removed.chain(before.images().filter(|pin| has_left(pin)).map(Entry::from));
         entries.extend(removed.map(|entry| Entry { action: Some(Action::Removed), ..entry }));
+
+        pins.pin_requested(&mut sources, &mut lock, false).await?;
+        let asked: Vec<_> = lock.requests.iter().map(|request| request.platform.clone()).collect();
+        for named in extra_images {
+            let platforms = Choice::linux_of(asked.iter().chain(&filter.platforms));
+            let platforms = platforms
+                .or(filter.platforms.is_none().then_some(Choice::All))
+                .ok_or(Cause::NoLinux)?;
+            pins.pin_named(&mut lock, named, platforms).await?;
+        }
+        // An image of no release is for every platform that the cluster gains.
+        if let Some(platforms) = Choice::linux_of(&asked) {
+            let extra: Vec<_> =
+                lock.images().filter(|pin| pin.release.is_none()).cloned().collect();
+            extra.into_iter().for_each(|pin| {
+                lock.insert_image(PinnedImage { platforms: platforms.clone(), ..pin })
+            });
+        }
+        entries.append(&mut pins.entries);
         self.finish_lock(&mut sources, file, lock, Report { notes, ..Report::of(entries) }, false)
             .await
     }
@@ -141,7 +189,7 @@ impl Kubesum {
     pub async fn update_lock(&self, path: &Path) -> Result<Report> {
         let file = self.claim_lock(path).await?;
         let (mut sources, (mut lock, miscount)) = (self.fresh_sources(), read_to_mend(path).await?);
-        if lock.mentioned().is_empty() {
+        if lock.is_empty() {
             return Err(Cause::NoPins(path.to_owned()).into());
         }
         let (mut moved, mut notes) = (Vec::new(), Vec::new());
@@ -172,6 +220,9 @@ impl Kubesum {
         unpinned.into_iter().for_each(|artifact| lock.insert(artifact));
         let mut report = conclude(Report::of(entries), "pin")?;
         outage?;
+        let mut pins = ImagePins::new(self);
+        pins.pin_requested(&mut sources, &mut lock, miscount.is_some()).await?;
+        report.entries.append(&mut pins.entries);
         notes.dedup();
         report.notes = if notes.is_empty() { vec!["nothing moved".to_owned()] } else { notes };
         self.finish_lock(&mut sources, file, lock, report, miscount.is_some()).await

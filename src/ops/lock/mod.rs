@@ -3,6 +3,7 @@
 mod binaries;
 mod check;
 mod edit;
+mod images;
 
 pub use check::{Gates, Outdated};
 pub use edit::LockOptions;

@@ -5,6 +5,7 @@
 //! anything taken away. `prepare` decides all that can be known before the first change, and
 //! `ownership` which files kubesum may replace or remove.
 
+mod images;
 mod ownership;
 mod prepare;
 mod update;

@@ -14,16 +14,16 @@ use crate::judge::{Content, Expected, Observations, Place, Seen, Verdict, verdic
 use crate::layout;
 use crate::ops::Kubesum;
 use crate::ops::kubesum::entries;
-use crate::plan::{Audit, Fetching, Plan, Scope, contents, is_pinned_path};
+use crate::plan::{Audit, Fetching, Layout, Plan, Scope, contents, is_pinned_path};
 use crate::release::Version;
 use crate::report::Report;
 use crate::store;
 use crate::survey::Survey;
 use crate::work::{Mode, Worker};
 
-/// The files of a release that is to leave.
+/// The files of a release that is to leave, or those of images.
 pub(super) struct Removal {
-    pub release: Version,
+    pub release: Option<Version>,
     /// In the order to remove them. The lists go first, since they must not name what is gone,
     /// and the tarballs last, since after a kill only they tell which binaries came out of them.
     pub ours: Vec<PathBuf>,
@@ -91,8 +91,10 @@ impl Kubesum {
         &self,
         sources: &mut Sources,
         update: &Update<'_>,
+        images: &Layout,
     ) -> Result<Vec<Removal>> {
-        let mut removals = Vec::new();
+        let ours = self.leaving_blobs(update, images).await?;
+        let mut removals = vec![Removal { release: None, ours, others: Vec::new() }];
         for release in &update.leaving {
             removals.push(self.removal(sources, update, release).await?);
         }
@@ -165,7 +167,7 @@ impl Kubesum {
             Content::Member { .. } => 2,
             _ => 3,
         });
-        Ok(Removal { release: release.clone(), ours, others })
+        Ok(Removal { release: Some(release.clone()), ours, others })
     }
 }
 

@@ -9,10 +9,11 @@ use crate::catalog::{Binaries, Filter, Release, Sources};
 use crate::cause::{self, Cause};
 use crate::concurrent::blocking;
 use crate::error::{Error, Result, conclude};
-use crate::layout::{self, RELEASES, file_name};
+use crate::layout::{self, IMAGES, RELEASES, file_name};
+use crate::oci::Reference;
 use crate::ops::Kubesum;
 use crate::ops::lock_file::{compare, read_to_mend, unpinned};
-use crate::plan::next_lock;
+use crate::plan::{add_images, next_lock};
 use crate::release::{Selector, Version};
 use crate::report::{Entry, Report, Status};
 use crate::survey::{Survey, is_tarball_name};
@@ -30,6 +31,8 @@ pub struct MirrorOptions {
     pub no_binaries: bool,
     /// Versions and whole series to remove, if the rest succeeds.
     pub remove: Vec<Selector>,
+    /// Images to remove, if the rest succeeds. Those of a release go with it by themselves.
+    pub remove_images: Vec<Reference>,
     /// Only report what would change.
     pub dry_run: bool,
 }
@@ -41,6 +44,8 @@ pub(super) struct Update<'a> {
     pub old: Lock,
     /// What the mirror should hold afterwards. Its binaries are those that the source pins.
     pub new: Lock,
+    /// The part of `old` that is to be removed.
+    pub gone: Lock,
     pub leaving: BTreeSet<Version>,
     /// The releases that a marker need not move away from.
     pub present: BTreeSet<Version>,
@@ -66,11 +71,16 @@ impl MirrorOptions {
         if let Some(both) = wanted.iter().find(|release| self.removes(&release.version)) {
             return Err(Cause::AskedAndRemoved(both.version.clone()));
         }
-        if wanted.is_empty() && sources.catalog().is_lock {
+        if sources.catalog().is_lock {
+            sources.load_for_search().await?;
+        }
+        let has_images = sources.catalog().pinned_images().next().is_some();
+        let has_only_images = has_images && sources.catalog().versions().is_empty();
+        if wanted.is_empty() && sources.catalog().is_lock && !has_only_images {
             wanted = sources.all().await?;
             wanted.retain(|release| !self.removes(&release.version));
         }
-        if wanted.is_empty() && !root.exists() {
+        if wanted.is_empty() && !has_only_images && !root.exists() {
             let cause = if self.remove.is_empty() {
                 Cause::NothingToMirror
             } else {
@@ -187,8 +197,23 @@ impl Kubesum {
             .await;
         let catalog = sources.catalog();
 
-        let doubtful: Vec<_> =
-            kept.artifacts().map(|pin| compare(pin, catalog)).filter(Entry::is_failure).collect();
+        let mut gone = old.part(|release| leaving.contains(release));
+        for image in &options.remove_images {
+            // A project's own lock may pin images too, and is no mirror's.
+            if old.image(image).is_none() || !root.join(IMAGES).is_dir() {
+                let cause = Cause::ImageNotPinned(image.clone());
+                if old.image(image).is_some() { Err(cause)? } else { self.warn(cause.to_string()) }
+            }
+            old.images()
+                .filter(|pin| pin.reference == *image)
+                .for_each(|pin| gone.insert_image(pin.clone()));
+        }
+        let staying =
+            old.images.iter().filter(|(key, _)| !gone.images.contains_key(key)).map(|(_, pin)| pin);
+        let (images, mut doubtful) =
+            self.confirm_images(catalog, staying.collect::<Vec<_>>().into_iter()).await;
+        doubtful
+            .extend(kept.artifacts().map(|pin| compare(pin, catalog)).filter(Entry::is_failure));
         let pins = doubtful.iter().filter(|entry| entry.status != Some(Status::Error)).count();
         if pins > 0 {
             return Err(Error::with_report(
@@ -205,9 +230,12 @@ impl Kubesum {
             ));
         }
         let is_whole_lock = catalog.is_lock && options.releases.is_empty();
-        let gone = (!is_whole_lock).then(|| old.part(|release| leaving.contains(release)));
-        let new = next_lock(catalog, (&kept, gone.as_ref()), &on_disk, (wanted, &options.filter))?;
-        if new.artifacts().next().is_none() && options.remove.is_empty() {
+        let models = (!is_whole_lock).then_some(&gone);
+        let mut new = next_lock(catalog, (&kept, models), &on_disk, (wanted, &options.filter))?;
+        new.images.clear();
+        images.into_iter().for_each(|pin| new.insert_image(pin));
+        add_images(&mut new, catalog, wanted, &options.filter);
+        if new.is_empty() && options.remove.is_empty() && options.remove_images.is_empty() {
             return Err(Cause::NothingToMirror(root.to_owned()).into());
         }
 
@@ -223,6 +251,6 @@ impl Kubesum {
             }
             present.insert(named.clone());
         }
-        Ok(Update { root, survey, old, new, leaving, present, markers })
+        Ok(Update { root, survey, old, new, gone, leaving, present, markers })
     }
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use super::images::tidy_images;
 use super::ownership::Removal;
 use super::prepare::{MirrorOptions, Update};
 use crate::catalog::lock::{FILE_NAME, Lock};
@@ -18,7 +19,7 @@ use crate::layout::{self, RELEASES, file_name};
 use crate::ops::Kubesum;
 use crate::ops::kubesum::entries;
 use crate::ops::lock_file::LockFile;
-use crate::plan::Plan;
+use crate::plan::{Layout, Plan};
 use crate::release::Version;
 use crate::report::{Action, Entry, Report};
 use crate::store::{self, Sweep};
@@ -40,23 +41,26 @@ impl Kubesum {
         let update = self.prepare(&mut sources, root, &wanted, options).await?;
         self.refuse_foreign_files(&mut sources, &update).await?;
 
-        let Update { old, new, leaving, .. } = &update;
+        update.refuse_foreign_index().await?;
+
+        let Update { old, new, gone, leaving, .. } = &update;
         // The mirror's lock pins the binaries that the mirror has, not those that it could have.
         let had = |pin: &Artifact| old.get(pin).map(|old| old.binaries.clone()).unwrap_or_default();
         let mut changed = false;
         if let Some(file) = &lock_file {
-            changed = file
-                .write(
-                    &old.part(|release| leaving.contains(release))
-                        .with(&new.clone().with_binaries(had)),
-                )
-                .await?;
+            changed = file.write(&gone.clone().with(&new.clone().with_binaries(had))).await?;
         }
         let (worker, mut seen) = (self.worker(mode, root), Observations::new());
         let mut plan = Plan::mirror(root, new, &update.survey, |pin| {
             !options.no_binaries || !had(pin).is_empty()
         });
-        worker.carry_out(&mut plan, &mut seen).await;
+        let mut images = Layout::new(root, new.images().cloned().collect());
+        tokio::join!(worker.carry_out(&mut plan, &mut seen), worker.images(&mut images));
+        let unsound: Vec<_> = images
+            .trees()
+            .filter(|tree| !images.is_sound(tree))
+            .map(|tree| tree.pin.release.clone())
+            .collect();
 
         let derived = new
             .clone()
@@ -68,14 +72,20 @@ impl Kubesum {
             derived.with_binaries(|pin| pin.binaries.clone().into_iter().chain(had(pin)).collect());
 
         let mut complete = new.releases();
-        complete.retain(|release| plan.is_complete(&layout::release_folder(root, release), &seen));
+        complete.retain(|release| {
+            plan.is_complete(&layout::release_folder(root, release), &seen)
+                && !unsound.contains(&Some(release.clone()))
+        });
         let mut present = update.present.clone();
         // Markers leave a release only once it is known that the release can go.
-        let removals = match plan.is_complete(root, &seen) {
-            true => self.removals(&mut sources, &update).await,
+        let may_remove = plan.is_complete(root, &seen) && unsound.is_empty();
+        let removals = match may_remove {
+            true => self.removals(&mut sources, &update, &images).await,
             false => Ok(Vec::new()),
         };
-        present.retain(|release| !removals.iter().flatten().any(|gone| gone.release == *release));
+        let may_remove = may_remove && removals.is_ok();
+        update.index_images(&worker, &mut images, may_remove).await;
+        present.retain(|release| !(may_remove && leaving.contains(release)));
         plan.add_markers(&root.join(RELEASES), (&present, &complete), [], true);
         for (name, named) in &update.markers {
             plan.heed_marker(&root.join(RELEASES).join(name), named, leaving.contains(named));
@@ -86,7 +96,15 @@ impl Kubesum {
         }
 
         let mut report = summary(&mut sources, &plan, &seen, mode).await;
-        report.changed |= changed;
+        report.entries.extend(self.image_entries(&images, mode));
+        report.changed |= changed
+            || images.seen.values().any(|blob| matches!(blob.change, Some(Change::Written { .. })));
+        if images.trees().any(|tree| !tree.is_whole)
+            && mode == Mode::Foresee
+            && gone.images().next().is_some()
+        {
+            report.notes.push("a blob that a new image turns out to share would stay".to_owned());
+        }
         // The files are placed by now, so a failure from here on must not lose their report.
         if let Err(cause) =
             self.finish(&update, (&plan, complete, &pinned), removals, lock_file, &mut report).await
@@ -114,15 +132,15 @@ impl Kubesum {
         lock_file: Option<LockFile>,
         report: &mut Report,
     ) -> cause::Result<()> {
-        let Update { root, old, leaving, markers, .. } = update;
+        let Update { root, old, gone, leaving, markers, .. } = update;
         let may_remove = !report.entries.iter().any(Entry::is_failure);
-        if !may_remove && !leaving.is_empty() {
+        if !(may_remove || leaving.is_empty() && gone.is_empty()) {
             report.notes.push("nothing was removed, because the rest of the run failed".to_owned());
         }
         for Removal { release, ours, others } in removals?.into_iter().filter(|_| may_remove) {
             let markers = markers
                 .iter()
-                .filter(|(_, named)| **named == release)
+                .filter(|(_, named)| Some(*named) == release.as_ref())
                 .map(|(name, _)| root.join(RELEASES).join(name));
             for path in markers.filter(|marker| !plan.files.contains_key(marker)).chain(ours) {
                 let mut action = Action::WouldRemove;
@@ -133,11 +151,11 @@ impl Kubesum {
                 }
                 report.entries.push(Entry {
                     action: Some(action),
-                    release: Some(release.clone()),
+                    release: release.clone(),
                     ..Entry::at(path)
                 });
             }
-            if !others.is_empty() && lock_file.is_some() {
+            if let Some(release) = release.filter(|_| !others.is_empty() && lock_file.is_some()) {
                 self.warn(format!(
                     "these stay, as nothing shows them to be of {release}: {}",
                     list(others.iter().map(|path| path.display()))
@@ -153,7 +171,8 @@ impl Kubesum {
                             pin.binaries.len().saturating_sub(other.binaries.len())
                         })
                     };
-                    a.artifacts().map(lacking).sum()
+                    a.artifacts().map(lacking).sum::<usize>()
+                        + a.images.keys().filter(|key| !b.images.contains_key(key)).count()
                 };
                 let notes = vec![format!(
                     "it would gain {} and lose {}",
@@ -168,11 +187,13 @@ impl Kubesum {
             }
             return Ok(());
         };
-        let staying = old.part(|release| leaving.contains(release) && !may_remove);
+        let staying = if may_remove { Lock::default() } else { gone.clone() };
         report.changed |= file.write(&staying.with(new)).await?;
         let (root, gone) =
             (root.to_path_buf(), if may_remove { leaving.clone() } else { BTreeSet::new() });
+        let has_sound_images = may_remove && old.images().chain(new.images()).next().is_some();
         let bytes = blocking(move || {
+            has_sound_images.then(|| tidy_images(&root));
             tidy(&root, &complete, &gone);
             store::read_named(&file.path)
         });

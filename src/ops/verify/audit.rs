@@ -42,11 +42,13 @@ impl Kubesum {
         if lock.is_some() {
             sources.load_for_search().await?;
         }
-        let (owned, mut survey);
+        let (owned, layouts, mut survey);
         owned = paths.to_vec();
-        (scope.lock_paths, survey) = blocking(move || {
-            let survey = Survey::of(&owned);
-            (lock.map(|lock| survey.paths_of(&lock)).unwrap_or_default(), survey)
+        let has_images = sources.catalog().pinned_images().next().is_some();
+        (scope.lock_paths, layouts, survey) = blocking(move || {
+            let mut survey = Survey::of(&owned);
+            let layouts = survey.take_layouts(has_images);
+            (lock.map(|lock| survey.paths_of(&lock)).unwrap_or_default(), layouts, survey)
         })
         .await;
 
@@ -104,6 +106,9 @@ impl Kubesum {
                 report.notes.push(cause.in_full())
             }
             Err(cause) => return Err(cause.into()),
+        }
+        for found in &layouts {
+            report.entries.extend(self.audit_images(sources.catalog(), &scope, found).await);
         }
         if report.entries.is_empty() {
             let unzipped = passed.others.iter().find(|path| is_unzipped(path)).cloned();

@@ -3,6 +3,7 @@
 
 mod audit;
 mod identify;
+mod images;
 mod installed;
 mod sums;
 

@@ -1,0 +1,120 @@
+//! A manifest or an index, in OCI's form or in Docker's.
+
+use bytes::Bytes;
+use oci_spec::image::Descriptor;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::hash::{Algorithm, Digest};
+use crate::text::quote;
+
+pub const MAX_MANIFEST: u64 = 4 << 20;
+/// Real indexes have under 40.
+const MAX_CHILDREN: usize = 256;
+/// Those of indexes come first.
+pub const MEDIA_TYPES: [&str; 4] = [
+    "application/vnd.oci.image.index.v1+json",
+    "application/vnd.docker.distribution.manifest.list.v2+json",
+    "application/vnd.oci.image.manifest.v1+json",
+    "application/vnd.docker.distribution.manifest.v2+json",
+];
+
+#[derive(Clone)]
+pub struct Manifest {
+    pub media_type: &'static str,
+    pub bytes: Bytes,
+    pub parts: Parts,
+}
+
+#[derive(Clone)]
+pub enum Parts {
+    Index(Vec<Child>),
+    /// The config and the layers.
+    Image(Vec<Blob>),
+}
+
+#[derive(Clone, Copy)]
+pub struct Blob {
+    pub digest: Digest,
+    pub size: u64,
+}
+
+#[derive(Clone)]
+pub struct Child {
+    pub blob: Blob,
+    /// Its system and architecture.
+    pub platform: Option<(String, String)>,
+    /// The sibling that it describes, if it is one of Docker's attestations.
+    pub attests: Option<Digest>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Document {
+    media_type: Option<String>,
+    manifests: Option<Vec<Descriptor>>,
+    config: Option<Descriptor>,
+    layers: Option<Vec<Descriptor>>,
+}
+
+impl Manifest {
+    /// The error completes "its manifest ...".
+    pub fn parse(bytes: Bytes) -> Result<Self, String> {
+        if bytes.len() as u64 > MAX_MANIFEST {
+            return Err("is larger than 4 MiB".to_owned());
+        }
+        let Document { media_type, manifests, config, layers } = serde_json::from_slice(&bytes)
+            .map_err(|error| format!("is malformed: {}", quote(&error.to_string())))?;
+        let (types, parts) = match (manifests, config, layers) {
+            (Some(children), None, None) if children.len() > MAX_CHILDREN => {
+                return Err(format!("has more than {MAX_CHILDREN} children"));
+            }
+            (Some(children), None, None) => (
+                &MEDIA_TYPES[..2],
+                Parts::Index(children.iter().map(child).collect::<Result<_, _>>()?),
+            ),
+            (None, Some(config), layers) => {
+                let blobs = [&config].into_iter().chain(layers.iter().flatten()).map(blob);
+                (&MEDIA_TYPES[2..], Parts::Image(blobs.collect::<Result<_, _>>()?))
+            }
+            // One that is both would be another image to each client.
+            _ => return Err("is neither an image nor an index".to_owned()),
+        };
+        let claimed = media_type.as_deref().unwrap_or(types[0]);
+        let media_type = types
+            .iter()
+            .find(|known| **known == claimed)
+            .ok_or_else(|| format!("has the media type {}", quote(claimed)))?;
+        Ok(Self { media_type, bytes, parts })
+    }
+
+    /// This index without these children.
+    pub fn without(&self, children: &[Digest]) -> Bytes {
+        let mut index: Value = serde_json::from_slice(&self.bytes).expect("it was parsed before");
+        if let Some(all) = index["manifests"].as_array_mut() {
+            all.retain(|child| !children.iter().any(|digest| child["digest"] == digest.tagged()));
+        }
+        index.to_string().into()
+    }
+}
+
+fn sha256(text: &str) -> Option<Digest> {
+    Digest::from_hex(Algorithm::Sha256, text.strip_prefix("sha256:")?).ok()
+}
+
+pub(super) fn blob(descriptor: &Descriptor) -> Result<Blob, String> {
+    let text = descriptor.digest().as_ref();
+    let digest =
+        sha256(text).ok_or_else(|| format!("names {}, which is no SHA-256", quote(text)))?;
+    Ok(Blob { digest, size: descriptor.size() })
+}
+
+fn child(descriptor: &Descriptor) -> Result<Child, String> {
+    let platform =
+        descriptor.platform().as_ref().map(|p| (p.os().to_string(), p.architecture().to_string()));
+    let attests = descriptor
+        .annotations()
+        .as_ref()
+        .and_then(|notes| sha256(notes.get("vnd.docker.reference.digest")?));
+    Ok(Child { blob: blob(descriptor)?, platform, attests })
+}

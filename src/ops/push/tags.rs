@@ -1,0 +1,256 @@
+//! One push: what the registry lacks, then blobs, then manifests, and the tags last.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use bytes::Bytes;
+use indexmap::IndexMap;
+
+use super::blobs;
+use crate::catalog::Catalog;
+use crate::cause::{self, Cause};
+use crate::concurrent::each;
+use crate::error::{Result, conclude};
+use crate::hash::{Algorithm, Digest, Hasher};
+use crate::judge::{self, Change, Seen};
+use crate::location::{Address, Location};
+use crate::oci::{Blob, Manifest, Parts, is_repository};
+use crate::ops::Kubesum;
+use crate::parse::ParseError;
+use crate::plan::{Layout, Role, Tree};
+use crate::report::{Action, Entry, Report};
+use crate::text::list;
+use crate::transfer::{Fault, Repository};
+use crate::work::Mode;
+
+/// How [`Kubesum::push`] is to work. Start from the default and change what you need.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct PushOptions {
+    /// Only ask the registry what it lacks.
+    pub dry_run: bool,
+}
+
+/// One image on its way.
+struct Push<'a> {
+    tree: Tree<'a>,
+    repository: Repository<'a>,
+    /// What its tag is to stand for, unless one of its manifests is wrong.
+    top: Option<Top>,
+    /// What the tag stood for before, or why the registry does not have the image.
+    before: Result<Option<String>, Fault>,
+}
+
+struct Top {
+    digest: Digest,
+    media_type: &'static str,
+    bytes: Bytes,
+    /// Says so if this is not the pinned index.
+    note: Option<String>,
+}
+
+impl Kubesum {
+    /// Copies the images of the mirror at `root` to a registry. The path of `target` is a prefix of
+    /// their names, which are those that `kubeadm --image-repository` asks for.
+    ///
+    /// With no source of digests named, the mirror's own lock is believed, and a warning says so.
+    pub async fn push(
+        &self,
+        root: &Path,
+        target: &Address,
+        options: &PushOptions,
+    ) -> Result<Report> {
+        let prefix = target.path().trim_matches('/');
+        if !prefix.is_empty() && !is_repository(prefix) {
+            return Err(ParseError::unlike(prefix, "a prefix for the names of images").into());
+        }
+        let mut report = Report::default();
+        let mut layout = Layout::new(root, self.images_to_push(root, &mut report).await?);
+        self.worker(Mode::Observe, root).manifests(&mut layout).await;
+
+        let (client, at_once) = (&*self.checker.client, self.checker.client.network.connections);
+        let mut pushes = each(at_once, layout.trees().collect(), |tree| async {
+            let (repository, top) = (
+                Repository::new(client, target, tree.pin.reference.short_name()),
+                top(&layout, &tree),
+            );
+            let before = if top.is_some() {
+                repository.digest_of(tree.pin.reference.tag()).await
+            } else {
+                Ok(None)
+            };
+            Push { tree, repository, top, before }
+        })
+        .await;
+        let mut wrong = Vec::new();
+        if !options.dry_run {
+            wrong = self.send_blobs(&layout, &mut pushes).await;
+            let due = pushes.iter_mut().filter(|push| push.is_due()).collect();
+            each(at_once, due, |push: &mut Push<'_>| async {
+                push.before = push.send_manifests(&layout).await.and(push.before.clone());
+            })
+            .await;
+        }
+
+        let outcomes: Vec<_> = pushes
+            .into_iter()
+            .map(|push| (push.repository.address, push.top, push.before))
+            .collect();
+        for (path, expected, seen) in wrong {
+            layout.seen.insert(path.clone(), Seen::into(seen));
+            layout.plan.files.insert(path, expected);
+        }
+        let mut entries = self.image_entries(&layout, Mode::Observe);
+        for ((entry, tree), (address, top, before)) in
+            entries.iter_mut().zip(layout.trees()).zip(outcomes)
+        {
+            if let Some(top) = top.filter(|_| !entry.is_failure()) {
+                *entry = self.pushed(
+                    &layout,
+                    &tree,
+                    top,
+                    before.map_err(|source| Cause::Push { address: address.clone(), source }),
+                    options,
+                );
+                entry.url = Some(Location::Url(
+                    address.join(&format!("manifests/{}", tree.pin.reference.tag())),
+                ));
+            }
+        }
+        report.changed = Report::of(entries.clone()).changed;
+        report
+            .notes
+            .extend(options.dry_run.then(|| "this was a dry run: nothing changed".to_owned()));
+        conclude(Report { entries, ..report }, "image")
+    }
+
+    /// Each blob once, and from there to the other repositories. Returns the files that are wrong.
+    async fn send_blobs(
+        &self,
+        layout: &Layout,
+        pushes: &mut [Push<'_>],
+    ) -> Vec<(std::path::PathBuf, judge::Expected, Seen)> {
+        let mut needed = IndexMap::<_, (_, BTreeSet<_>)>::new();
+        for (index, push) in pushes.iter().enumerate().filter(|(_, push)| push.is_due()) {
+            for node in push.tree.nodes.iter().filter(|node| node.role == Role::Data) {
+                let key = (node.digest, node.size.unwrap_or_default());
+                needed
+                    .entry(key)
+                    .or_insert_with(|| (layout.expected(push.tree.pin, node), BTreeSet::new()))
+                    .1
+                    .insert(index);
+            }
+        }
+        needed.sort_by_key(|(_, size), _| Reverse(*size));
+        let (client, all) = (&*self.checker.client, &*pushes);
+        client.progress.plan(needed.keys().map(|(_, size)| *size));
+        let done = each(
+            client.network.connections,
+            needed.into_iter().collect(),
+            |((digest, size), ((path, expected), users))| async move {
+                let repositories =
+                    users.into_iter().map(|index| (index, &all[index].repository)).collect();
+                (
+                    blobs::send(client, &path, Blob { digest, size }, repositories).await,
+                    path,
+                    expected,
+                )
+            },
+        );
+        let mut wrong = Vec::new();
+        for (sent, path, expected) in done.await {
+            sent.faults.into_iter().for_each(|(index, fault)| pushes[index].before = Err(fault));
+            wrong.extend(sent.wrong.map(|seen| (path, expected, seen)));
+        }
+        wrong
+    }
+
+    fn pushed(
+        &self,
+        layout: &Layout,
+        tree: &Tree<'_>,
+        top: Top,
+        before: cause::Result<Option<String>>,
+        options: &PushOptions,
+    ) -> Entry {
+        let (expected, mut observation) = layout.finding(tree);
+        let (action, change) = match &before {
+            Err(cause) => (None, Some(Change::Failed(cause.clone()))),
+            Ok(Some(old)) if *old == top.digest.tagged() => (Some(Action::Kept), None),
+            Ok(_) if options.dry_run => (Some(Action::WouldPush), Some(Change::Foreseen)),
+            Ok(_) => (Some(Action::Pushed), None),
+        };
+        observation.change = change;
+        let mut entry =
+            Entry { action, ..judge::entry(None, &expected, &observation, &Catalog::default()) };
+        entry.actual = entry.actual.map(|_| top.digest);
+        entry.notes.extend(top.note.filter(|_| action.is_some()));
+        if let Some(old) = before
+            .ok()
+            .flatten()
+            .and_then(|old| old.parse::<Digest>().ok())
+            .filter(|old| *old != top.digest)
+        {
+            let warning = format!(
+                "its tag in the registry {} from {}",
+                if options.dry_run { "would move" } else { "has moved" },
+                old.tagged()
+            );
+            self.warn(format!("{}: {warning}", entry.name));
+            let trouble = entry.trouble.get_or_insert_default();
+            (trouble.replaced, trouble.warnings) = (Some(old), vec![warning]);
+        }
+        entry
+    }
+}
+
+impl Push<'_> {
+    fn is_due(&self) -> bool {
+        matches!((&self.top, &self.before), (Some(top), Ok(old)) if *old != Some(top.digest.tagged()))
+    }
+
+    async fn send_manifests(&self, layout: &Layout) -> Result<(), Fault> {
+        let children = self.tree.nodes.iter().filter(|node| node.role == Role::Chosen);
+        for (digest, child) in
+            children.filter_map(|node| Some((node.digest.tagged(), layout.manifest(&node.digest)?)))
+        {
+            self.repository.put_manifest(&digest, child.media_type, &child.bytes).await?;
+        }
+        let Some(top) = &self.top else { return Ok(()) };
+        match self
+            .repository
+            .put_manifest(self.tree.pin.reference.tag(), top.media_type, &top.bytes)
+            .await?
+        {
+            Some(stored) if stored != top.digest.tagged() => {
+                Err(Fault::Refused("the registry has stored it under another digest".to_owned()))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A registry refuses an index whose children it does not have, so those are left out.
+fn top(layout: &Layout, tree: &Tree<'_>) -> Option<Top> {
+    let pinned @ Manifest { media_type, bytes, parts } =
+        layout.manifest(&tree.pin.digest).filter(|_| layout.is_sound(tree))?;
+    let others: Vec<_> =
+        tree.nodes.iter().filter(|node| node.role == Role::Other).map(|node| node.digest).collect();
+    let (Parts::Index(children), false) = (parts, others.is_empty()) else {
+        return Some(Top { digest: tree.pin.digest, media_type, bytes: bytes.clone(), note: None });
+    };
+    let kept = children
+        .iter()
+        .filter(|child| !others.contains(&child.blob.digest) && child.attests.is_none());
+    let platforms = list(
+        kept.filter_map(|child| child.platform.as_ref()).map(|(os, arch)| format!("{os}/{arch}")),
+    );
+    let bytes = pinned.without(&others);
+    let digest = Hasher::digest(Algorithm::Sha256, &bytes);
+    let note = format!(
+        "the mirror has only {platforms}, so the tag gets an index of that, {}",
+        digest.tagged()
+    );
+    Some(Top { digest, media_type, bytes, note: Some(note) })
+}

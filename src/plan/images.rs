@@ -1,0 +1,244 @@
+//! What an OCI layout with given pins holds. Each manifest that is read adds to the plan.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use super::Plan;
+use crate::catalog::PinnedImage;
+use crate::cause::Cause;
+use crate::hash::Digest;
+use crate::judge::{
+    Change, Content, Expected, Listed, Objection, Observation, Observations, Place, Seen, Standing,
+    verdict,
+};
+use crate::layout;
+use crate::oci::index::Tag;
+use crate::oci::{Blob, Child, Manifest, Parts};
+use crate::release::Platform;
+use crate::report::Reason;
+
+pub struct Layout {
+    /// The mirror's folder.
+    pub root: PathBuf,
+    pub pins: Vec<PinnedImage>,
+    /// Those that were verified, each parsed or with why it cannot be.
+    pub manifests: HashMap<Digest, Result<Manifest, String>>,
+    pub plan: Plan,
+    pub seen: Observations,
+}
+
+/// One image, as far as its manifests are known.
+pub struct Tree<'a> {
+    pub pin: &'a PinnedImage,
+    /// Each comes before those that it names.
+    pub nodes: Vec<Node>,
+    /// Every manifest was read, so there are no further nodes.
+    pub is_whole: bool,
+    /// The chosen platforms that it has no child for.
+    pub lacking: Vec<&'a Platform>,
+    /// Why the image is of no use, however right its bytes are.
+    pub fault: Option<String>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Node {
+    pub digest: Digest,
+    /// Only a descriptor tells it, and a pin is none.
+    pub size: Option<u64>,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Pinned,
+    /// The manifest of a chosen platform.
+    Chosen,
+    /// That of another, which some clients ask for all the same.
+    Other,
+    /// A config or a layer.
+    Data,
+}
+
+impl Layout {
+    pub fn new(root: &Path, pins: Vec<PinnedImage>) -> Self {
+        Self {
+            root: root.to_owned(),
+            pins,
+            manifests: HashMap::new(),
+            plan: Plan::default(),
+            seen: Observations::new(),
+        }
+    }
+
+    pub fn trees(&self) -> impl Iterator<Item = Tree<'_>> {
+        self.pins.iter().map(|pin| self.tree(pin))
+    }
+
+    pub fn manifest(&self, digest: &Digest) -> Option<&Manifest> {
+        self.manifests.get(digest)?.as_ref().ok()
+    }
+
+    fn tree<'a>(&self, pin: &'a PinnedImage) -> Tree<'a> {
+        let top = Node { digest: pin.digest, size: None, role: Role::Pinned };
+        let mut tree =
+            Tree { pin, nodes: vec![top], is_whole: true, lacking: Vec::new(), fault: None };
+        let node = |blob: &Blob, role| Node { digest: blob.digest, size: Some(blob.size), role };
+        for index in 0.. {
+            let Some(&Node { digest, role, .. }) = tree.nodes.get(index) else { break };
+            match (
+                role,
+                self.manifests
+                    .get(&digest)
+                    .map(|read| read.as_ref().map(|manifest| &manifest.parts)),
+            ) {
+                (Role::Other | Role::Data, _) => {}
+                (_, None) => tree.is_whole = false,
+                (_, Some(Err(fault))) => tree.fault = Some(format!("its manifest {fault}")),
+                (_, Some(Ok(Parts::Image(blobs)))) => {
+                    tree.nodes.extend(blobs.iter().map(|blob| node(blob, Role::Data)))
+                }
+                (Role::Chosen, Some(Ok(Parts::Index(_)))) => {
+                    tree.fault = Some("it has an index within an index".to_owned())
+                }
+                (Role::Pinned, Some(Ok(Parts::Index(children)))) => {
+                    let role = |child| {
+                        if is_chosen(pin, child, children) { Role::Chosen } else { Role::Other }
+                    };
+                    tree.nodes.extend(children.iter().map(|child| node(&child.blob, role(child))));
+                    let is_for = |platform, child: &Child| {
+                        child.platform.is_none() || platform_of(child).as_ref() == Some(platform)
+                    };
+                    tree.lacking.extend(
+                        pin.platforms.named().filter(|platform| {
+                            !children.iter().any(|child| is_for(*platform, child))
+                        }),
+                    );
+                    if !tree.nodes.iter().any(|node| node.role == Role::Chosen) {
+                        tree.fault = Some(format!(
+                            "it has nothing for Linux on the chosen platforms, {}",
+                            pin.platforms
+                        ));
+                    }
+                }
+            }
+        }
+        tree
+    }
+
+    pub fn expected(&self, pin: &PinnedImage, node: &Node) -> (PathBuf, Expected) {
+        let Node { digest, size, role } = *node;
+        let content = Content::Blob {
+            image: pin.reference.clone(),
+            digest,
+            size,
+            is_manifest: role != Role::Data,
+        };
+        let expected =
+            Expected { release: pin.release.clone(), ..Expected::new(content, Place::Mirror) };
+        (layout::blob(&self.root, &digest), expected.due(Reason::Derived))
+    }
+
+    /// Plans the nodes that `is_next` accepts, and returns the paths that this adds.
+    pub fn extend(&mut self, is_next: impl Fn(Role) -> bool) -> Vec<PathBuf> {
+        let mut added = BTreeMap::new();
+        for tree in self.trees() {
+            let nodes = tree
+                .nodes
+                .iter()
+                .filter(|node| is_next(node.role))
+                .map(|node| self.expected(tree.pin, node));
+            for (path, expected) in nodes.filter(|(path, _)| !self.plan.files.contains_key(path)) {
+                added.entry(path).or_insert(expected);
+            }
+        }
+        let paths = added.keys().cloned().collect();
+        self.plan.files.append(&mut added);
+        paths
+    }
+
+    /// An image as a whole. It fares as the worst of its blobs that were `seen`.
+    pub fn finding(&self, tree: &Tree<'_>) -> (Expected, Observation) {
+        let blobs = tree.nodes.iter().filter_map(|node| {
+            let (path, expected) = self.expected(tree.pin, node);
+            Some((expected, self.seen.get(&path)?))
+        });
+        let (mut verdicts, mut change) = (Vec::new(), None);
+        for (expected, observation) in blobs {
+            verdicts.push(verdict(&expected, observation));
+            change = change.or(match observation.change {
+                Some(Change::Written { .. }) => {
+                    Some(Change::Written { fingerprint: None, source: None })
+                }
+                Some(Change::Foreseen) => Some(Change::Foreseen),
+                _ => None,
+            });
+        }
+        verdicts.retain(|verdict| verdict.is_failure());
+        let (change, seen) = match &tree.fault {
+            Some(fault) if verdicts.is_empty() => (
+                None,
+                Seen::Unreadable(Cause::UnusableImage {
+                    image: tree.pin.reference.clone(),
+                    fault: fault.clone(),
+                }),
+            ),
+            _ => (change.filter(|_| verdicts.is_empty()), Seen::FailedBlobs(verdicts)),
+        };
+        (
+            Expected::new(Content::Image(tree.pin.clone()), Place::Mirror),
+            Observation { change, ..seen.into() },
+        )
+    }
+
+    pub fn is_sound(&self, tree: &Tree<'_>) -> bool {
+        let (expected, observation) = self.finding(tree);
+        !verdict(&expected, &observation).is_failure()
+    }
+
+    /// Adds `index.json`, which names an image only once all of it is there, and `oci-layout`.
+    pub fn add_index<'a>(&mut self, others: impl Iterator<Item = (&'a PinnedImage, Standing)>) {
+        let listed = |pin: &PinnedImage, standing| {
+            let tag = self.manifest(&pin.digest).map(|manifest| Tag {
+                name: Some(pin.reference.clone()),
+                digest: pin.digest,
+                media_type: manifest.media_type.to_owned(),
+                size: manifest.bytes.len() as u64,
+            });
+            Listed { name: pin.reference.clone(), digest: pin.digest, tag, standing }
+        };
+        let own = self.trees().map(|tree| {
+            listed(tree.pin, if self.is_sound(&tree) { Standing::Due } else { Standing::Allowed })
+        });
+        let mut all: Vec<_> =
+            own.chain(others.map(|(pin, standing)| listed(pin, standing))).collect();
+        all.sort_by(|a, b| (&a.name, a.standing).cmp(&(&b.name, b.standing)));
+        all.dedup_by(|a, b| (&a.name, a.digest) == (&b.name, b.digest));
+        let due = all
+            .iter()
+            .any(|image| image.standing == Standing::Due)
+            .then(|| Objection::new(Reason::Derived, "an image layout has one").into());
+        for (path, content) in [
+            (layout::image_index(&self.root), Content::ImageIndex(all)),
+            (layout::layout_version(&self.root), Content::LayoutVersion),
+        ] {
+            self.plan.files.insert(
+                path,
+                Expected { due: due.clone(), ..Expected::new(content, Place::Mirror) },
+            );
+        }
+    }
+}
+
+fn platform_of(child: &Child) -> Option<Platform> {
+    child.platform.as_ref().and_then(|(os, arch)| Platform::from_words(os, arch))
+}
+
+/// An attestation goes with what it attests.
+fn is_chosen(pin: &PinnedImage, child: &Child, siblings: &[Child]) -> bool {
+    let child =
+        siblings.iter().find(|sibling| Some(sibling.blob.digest) == child.attests).unwrap_or(child);
+    child
+        .platform
+        .as_ref()
+        .is_none_or(|(os, _)| os == "linux" && pin.platforms.allows(platform_of(child).as_ref()))
+}

@@ -1,0 +1,22 @@
+//! What last opened each repository on each host.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use url::Origin;
+
+use super::credentials::Secret;
+use crate::location::Address;
+
+/// Whoever holds the lock is getting a new one, and the others wait for that.
+pub(super) type Grant = Arc<tokio::sync::Mutex<Option<Secret>>>;
+
+#[derive(Default)]
+pub(super) struct Grants(Mutex<HashMap<(Origin, String), Grant>>);
+
+impl Grants {
+    pub fn of(&self, address: &Address, repository: &str) -> Grant {
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        all.entry((address.0.origin(), repository.to_owned())).or_default().clone()
+    }
+}

@@ -1,0 +1,135 @@
+//! Registries that want tokens, redirect or fail.
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use super::{MIRROR, Publisher, VERIFY, lock, mirrored, pinned};
+use crate::support::*;
+
+/// `user:secret`.
+const LOGIN: &str = "dXNlcjpzZWNyZXQ=";
+
+/// Each token is for one repository, and all expire at every tenth use of any.
+fn want_tokens(site: &Publisher, login: Option<&'static str>, blobs_at: Option<String>) {
+    let (url, uses) = (site.server.url.clone(), AtomicUsize::new(0));
+    site.server.behave(move |request, reply| {
+        let (epoch, shown) = (uses.load(SeqCst) / 10, request.header("authorization"));
+        if request.path == "/token" {
+            let scope = request
+                .target
+                .split("scope=")
+                .nth(1)
+                .unwrap()
+                .replace("%3A", ":")
+                .replace("%2F", "/");
+            let is_allowed = shown == login.map(|login| format!("Basic {login}")).as_deref();
+            return if is_allowed {
+                Reply::whole(format!(r#"{{"access_token": "{epoch}-{scope}"}}"#))
+            } else {
+                Reply::status(401)
+            };
+        }
+        let Some(rest) = request.path.strip_prefix("/v2/") else { return reply };
+        let scope = format!("repository:{}:pull", rest.rsplitn(3, '/').last().unwrap());
+        if shown != Some(&format!("Bearer {epoch}-{scope}")) {
+            return Reply::status(401).with(
+                "WWW-Authenticate",
+                format!(r#"Bearer realm="{url}/token",service="a, b",scope="{scope}""#),
+            );
+        }
+        uses.fetch_add(1, SeqCst);
+        blobs_at.as_ref().map_or(reply, |other| Reply::redirect(format!("{other}{}", request.path)))
+    });
+}
+
+#[test]
+fn tokens_are_got_and_renewed_and_no_other_host_sees_a_secret() {
+    let site = pinned();
+    let other = Server::start(&site.path("site"));
+    want_tokens(&site, None, None);
+    site.run(MIRROR).exits(0);
+    site.remove("m");
+
+    want_tokens(&site, Some(LOGIN), Some(other.url.clone()));
+    site.run(MIRROR).exits(3).says("401").says("docker login");
+    let hosts = [site.server.port, other.port]
+        .map(|port| format!(r#""127.0.0.1:{port}": {{"auth": "{LOGIN}"}}"#));
+    site.write("home/.docker/config.json", format!(r#"{{"auths": {{{}}}}}"#, hosts.join(",")));
+    site.run(&format!("{MIRROR} -v")).exits(0).hides("secret").hides(LOGIN);
+    site.run(VERIFY).exits(0);
+    assert!(
+        other.requests().len() >= 36
+            && other.requests().iter().all(|request| request.header("authorization").is_none())
+    );
+
+    site.remove("m");
+    other.behave(|_, _| Reply::status(401).with("WWW-Authenticate", "Basic realm=x"));
+    site.run(MIRROR).exits(3);
+    assert!(other.requests().iter().all(|request| request.header("authorization").is_none()));
+}
+
+#[test]
+fn a_login_comes_from_dockers_helper_and_never_travels_in_the_clear() {
+    let site = pinned();
+    want_tokens(&site, Some(LOGIN), None);
+    site.write("config/config.json", r#"{"credsStore": "test"}"#);
+    site.write(
+        "docker-credential-test",
+        "#!/bin/sh\nread -r host; echo '{\"Username\": \"user\", \"Secret\": \"secret\"}'",
+    );
+    let script = |arguments: &str| {
+        site.shell(&format!("chmod +x docker-credential-test; DOCKER_CONFIG=config PATH=$PWD:$PATH kubesum {arguments}"))
+    };
+    script(MIRROR).finish().exits(0);
+    site.remove("m/images");
+    site.server.behave(|_, _| Reply::status(401).with("WWW-Authenticate", "Basic realm=x"));
+    script(&MIRROR.replace("$SITE", "http://registry.test"))
+        .env("HTTP_PROXY", &site.server.url)
+        .finish()
+        .exits(2)
+        .says("plain HTTP");
+    assert!(site.server.requests().iter().all(|request| request.header("authorization").is_none()));
+}
+
+#[test]
+fn a_large_layer_comes_in_ranges_through_breaks_429s_and_a_second_source() {
+    let mut site = Publisher::new();
+    site.image("big:1", 15 << 20);
+    lock(&site, "--image registry.k8s.io/big:1 --platform linux/amd64").exits(0);
+    let bad = Server::start(&site.path("site"));
+    bad.behave(
+        |request, reply| {
+            if request.path.contains("/blobs/") { Reply::whole("wrong") } else { reply }
+        },
+    );
+    site.server.behave(|request, reply| match request.nth {
+        0 => Reply::status(429).with("Retry-After", "0"),
+        1 if reply.body.len() > 1 << 20 => reply.cut(1 << 20),
+        _ => reply,
+    });
+    site.run(&MIRROR.replace("--from", &format!("--from {} --from", bad.url)))
+        .exits(0)
+        .says("recovered from a mismatch");
+    site.run(VERIFY).exits(0);
+    assert!(
+        site.server.bytes_sent() < 16 << 20
+            && site
+                .server
+                .requests()
+                .iter()
+                .any(|request| request.range().is_some_and(|range| range.0 > 6 << 20))
+    );
+    assert!(
+        bad.requests()
+            .iter()
+            .filter(|request| request.path.contains("/manifests/"))
+            .all(|request| request.header("accept").unwrap().contains("oci.image.index"))
+    );
+}
+
+#[test]
+fn any_web_server_in_front_of_a_mirror_is_a_source() {
+    let site = mirrored();
+    let plain = Server::start(&site.path("m"));
+    site.run(&format!("mirror --lock kubesum.lock --from {} -o copy", plain.url)).exits(0);
+    assert_eq!(site.contents("copy"), site.contents("m"));
+}
