@@ -4,12 +4,21 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use kubesum::{Kubesum, Options, Reference, ServeOptions};
+use kubesum::{Kubesum, Level, Options, Reference, Reporter, ServeOptions};
 
 use crate::args;
 use crate::outcome::{Output, Result};
 use crate::printable::printable;
 use crate::terminal::{self, Terminal};
+
+/// A server has no end to show progress towards.
+struct WithoutBars(Arc<Terminal>);
+
+impl Reporter for WithoutBars {
+    fn message(&self, level: Level, text: &str) {
+        self.0.message(level, text);
+    }
+}
 
 pub async fn serve(
     args: &args::Serve,
@@ -17,7 +26,7 @@ pub async fn serve(
     stop: impl Future<Output = ()>,
 ) -> Result<Output> {
     let (mut options, mut serving) = (Options::default(), ServeOptions::default());
-    options.reporter = Some(terminal);
+    options.reporter = Some(Arc::new(WithoutBars(terminal)));
     (serving.listen, serving.tls) = (args.listen, args.tls_cert.clone().zip(args.tls_key.clone()));
     let server = Kubesum::new(options)?.serve(&args.mirror, &serving).await?;
 

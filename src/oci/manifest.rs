@@ -98,6 +98,13 @@ impl Manifest {
     }
 }
 
+/// The system and architecture that an image's config names.
+pub fn platform_in(config: &[u8]) -> Option<(String, String)> {
+    let config: Value = serde_json::from_slice(config).ok()?;
+    let text = |key| config.get(key)?.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+    text("os").zip(text("architecture"))
+}
+
 fn sha256(text: &str) -> Option<Digest> {
     Digest::from_hex(Algorithm::Sha256, text.strip_prefix("sha256:")?).ok()
 }

@@ -5,5 +5,5 @@ pub mod index;
 mod manifest;
 mod reference;
 
-pub use manifest::{Blob, Child, MAX_MANIFEST, MEDIA_TYPES, Manifest, Parts};
+pub use manifest::{Blob, Child, MAX_MANIFEST, MEDIA_TYPES, Manifest, Parts, platform_in};
 pub use reference::{KUBERNETES_REGISTRY, NamedImage, Reference, is_repository};

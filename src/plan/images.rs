@@ -16,6 +16,7 @@ use crate::oci::index::Tag;
 use crate::oci::{Blob, Child, Manifest, Parts};
 use crate::release::Platform;
 use crate::report::Reason;
+use crate::text::quote;
 
 pub struct Layout {
     /// The mirror's folder.
@@ -23,6 +24,8 @@ pub struct Layout {
     pub pins: Vec<PinnedImage>,
     /// Those that were verified, each parsed or with why it cannot be.
     pub manifests: HashMap<Digest, Result<Manifest, String>>,
+    /// The system and architecture in the config of each image that has no index, by its pin.
+    pub lone_platforms: HashMap<Digest, (String, String)>,
     pub plan: Plan,
     pub seen: Observations,
 }
@@ -65,6 +68,7 @@ impl Layout {
             root: root.to_owned(),
             pins,
             manifests: HashMap::new(),
+            lone_platforms: HashMap::new(),
             plan: Plan::default(),
             seen: Observations::new(),
         }
@@ -122,7 +126,37 @@ impl Layout {
                 }
             }
         }
+        if let Some((os, arch)) = self.lone_platforms.get(&pin.digest) {
+            let own = Platform::from_words(os, arch);
+            tree.lacking
+                .extend(pin.platforms.named().filter(|platform| Some(*platform) != own.as_ref()));
+            if os != "linux" || !pin.platforms.allows(own.as_ref()) {
+                tree.fault = Some(format!(
+                    "it is for {}, and not for {}",
+                    quote(&format!("{os}/{arch}")),
+                    pin.platforms
+                ));
+            }
+        }
         tree
+    }
+
+    /// The config of an image, if `manifest` was read and is no index.
+    pub fn config_of(&self, manifest: &Digest) -> Option<Digest> {
+        let Parts::Image(blobs) = &self.manifest(manifest)?.parts else { return None };
+        blobs.first().map(|config| config.digest)
+    }
+
+    /// The platforms in a pinned index, each with its config.
+    pub fn configs(&self, pin: &PinnedImage) -> Vec<(Platform, Digest)> {
+        let Some(Manifest { parts: Parts::Index(children), .. }) = self.manifest(&pin.digest)
+        else {
+            return Vec::new();
+        };
+        children
+            .iter()
+            .filter_map(|child| platform_of(child).zip(self.config_of(&child.blob.digest)))
+            .collect()
     }
 
     pub fn expected(&self, pin: &PinnedImage, node: &Node) -> (PathBuf, Expected) {
@@ -211,6 +245,17 @@ impl Layout {
         });
         let mut all: Vec<_> =
             own.chain(others.map(|(pin, standing)| listed(pin, standing))).collect();
+        // One name has one entry, so a tag moves only once its old image may leave.
+        for index in 0..all.len() {
+            let holds_name = |old: &Listed| {
+                old.standing == Standing::Allowed
+                    && old.name == all[index].name
+                    && old.digest != all[index].digest
+            };
+            if all[index].standing == Standing::Due && all.iter().any(holds_name) {
+                all[index].standing = Standing::Allowed;
+            }
+        }
         all.sort_by(|a, b| (&a.name, a.standing).cmp(&(&b.name, b.standing)));
         all.dedup_by(|a, b| (&a.name, a.digest) == (&b.name, b.digest));
         let due = all

@@ -49,6 +49,9 @@ pub(super) async fn reply(
             let mut query =
                 url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
             let registry = query.find(|(key, _)| key == "ns").map(|(_, registry)| registry);
+            let registry = registry.filter(|registry| {
+                request.headers().get(header::HOST).is_none_or(|host| host != &**registry)
+            });
             mirror.view().await.in_registry(&mirror.root, rest, registry.as_deref())
         }
         _ => mirror.view().await.file(&mirror.root, &steps),

@@ -38,6 +38,7 @@ pub(super) struct View {
 pub(super) struct Image {
     pub reference: Reference,
     digest: Digest,
+    is_of_a_release: bool,
     /// Each with its media type, if it is a manifest.
     blobs: HashMap<Digest, Option<&'static str>>,
 }
@@ -104,6 +105,7 @@ impl View {
             Image {
                 reference: tree.pin.reference.clone(),
                 digest: tree.pin.digest,
+                is_of_a_release: tree.pin.release.is_some(),
                 blobs: blobs.collect(),
             }
         });
@@ -137,9 +139,12 @@ impl View {
             None => {
                 // Another registry's image of the same name would be a silent substitute.
                 images.retain(|image| image.reference.tag() == *wanted && *sort == "manifests");
-                let is_meant = |image: &&Image| Some(image.reference.registry()) == registry;
-                if self.images.iter().any(|image| is_meant(&image)) {
-                    images.retain(is_meant);
+                images.retain(|image| {
+                    registry.is_none_or(|meant| image.reference.registry() == meant)
+                });
+                // kubeadm can ask for no other name than the bare one.
+                if images.iter().any(|image| image.is_of_a_release) {
+                    images.retain(|image| image.is_of_a_release);
                 }
                 let digest = images.first()?.digest;
                 images.iter().all(|image| image.digest == digest).then_some(digest)?

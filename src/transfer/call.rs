@@ -34,6 +34,12 @@ impl Client {
             }
             let response = self.send_as_challenged(&address, call).await?;
             address = match (response.status().as_u16(), header_text(&response, header::LOCATION)) {
+                // That is how a page for signing in answers, which must not pass for a success.
+                (301..=303, Some(_)) if call.is_write() => {
+                    return Err(Fault::Refused(
+                        "the server answers a write with a redirect to a page".to_owned(),
+                    ));
+                }
                 (301..=303 | 307 | 308, Some(target)) => redirect(&address, target)?,
                 _ => return self.accept(&address, call, response).await,
             };

@@ -149,7 +149,9 @@ impl Download {
         }
         if self.window.is_empty() {
             let spare = self.width > 1 && pool.available_permits() > 0;
-            let length = if spare { self.range_length.unwrap_or(FIRST_RANGE) } else { LONE_RANGE };
+            // A file that is known to be small looks sooner, or the largest would end up alone.
+            let lone = (self.target.max_size / 8).clamp(FIRST_RANGE, LONE_RANGE);
+            let length = if spare { self.range_length.unwrap_or(FIRST_RANGE) } else { lone };
             self.start_first(aligned(self.offset + length));
         }
         while let Some(range) = self.next_range_ahead()

@@ -59,7 +59,12 @@ impl<'a> Repository<'a> {
         let call =
             Call { body: Some(&body), ..Call::new(Method::PUT, &address, headers, Payload::File) };
         let response = self.retrying(|| self.client.call(&call)).await?;
-        Ok(header_text(&response, DIGEST).map(str::to_owned))
+        match header_text(&response, DIGEST) {
+            None if response.status() != StatusCode::CREATED => Err(Fault::Refused(
+                "the server does not say that it has stored the manifest".to_owned(),
+            )),
+            digest => Ok(digest.map(str::to_owned)),
+        }
     }
 
     /// If a `sibling` has the blob, the registry may take it from there, and nothing is sent.

@@ -53,6 +53,10 @@ impl<'a> Call<'a> {
         }
         Self { method, address, chosen: address, headers, payload, body: None, task: None }
     }
+
+    pub fn is_write(&self) -> bool {
+        matches!(self.method, Method::POST | Method::PUT)
+    }
 }
 
 impl Client {
@@ -117,7 +121,7 @@ impl Client {
         call: &Call<'_>,
         response: Response,
     ) -> Result<Response, Fault> {
-        let is_write = matches!(call.method, Method::POST | Method::PUT);
+        let is_write = call.is_write();
         Err(match response.status().as_u16() {
             200 | 206 | 304 => return Ok(response),
             201 | 202 if is_write => return Ok(response),

@@ -9,12 +9,12 @@ use super::worker::{Glance, Worker};
 use crate::cause::IoContext;
 use crate::check::{Destination, Wanted};
 use crate::concurrent::{blocking, each};
-use crate::hash::{Algorithm, Digest};
+use crate::hash::{Algorithm, Digest, Hasher};
 use crate::judge::{Content, Expected, Observation, Place, Seen};
-use crate::layout;
 use crate::location::Location;
-use crate::oci::{MAX_MANIFEST, Manifest, Reference};
+use crate::oci::{MAX_MANIFEST, Manifest, Reference, platform_in};
 use crate::plan::{Layout, Role};
+use crate::{layout, store};
 
 /// For the progress of a pinned manifest, whose size nothing tells.
 const TYPICAL_MANIFEST: u64 = 2000;
@@ -27,6 +27,17 @@ impl Worker<'_> {
         self.manifests(layout).await;
         let paths = layout.extend(|role| role == Role::Data);
         self.blobs(layout, paths).await;
+
+        let lone =
+            layout.pins.iter().filter_map(|pin| Some((pin.digest, layout.config_of(&pin.digest)?)));
+        for (pin, config) in lone.collect::<Vec<_>>() {
+            let path = layout::blob(&layout.root, &config);
+            let bytes = blocking(move || store::read_start(&path, MAX_MANIFEST)).await.ok();
+            let bytes = bytes.filter(|bytes| Hasher::digest(Algorithm::Sha256, bytes) == config);
+            layout.lone_platforms.extend(
+                bytes.and_then(|bytes| platform_in(&bytes)).map(|platform| (pin, platform)),
+            );
+        }
     }
 
     /// Does just the manifests, which tell what else there is.

@@ -42,12 +42,7 @@ impl<'a> ImagePins<'a> {
         may_have_gaps: bool,
     ) -> Result<()> {
         for release in requested(lock) {
-            let asked = lock
-                .requests
-                .iter()
-                .filter(|request| request.images && request.resolved == release);
-            let platforms =
-                Choice::linux_of(asked.map(|request| &request.platform)).ok_or(Cause::NoLinux)?;
+            let platforms = platforms_of(lock, &release).ok_or(Cause::NoLinux)?;
             let mut pins: Vec<_> = lock
                 .images()
                 .filter(|pin| pin.release.as_ref() == Some(&release))
@@ -130,13 +125,18 @@ impl<'a> ImagePins<'a> {
                     ));
                 }
             }
-            let lacking = right.iter().filter(|pin| {
-                !lock.images.contains_key(&(pin.release.clone(), pin.reference.clone()))
+            let asked = platforms_of(lock, &release);
+            let lacking = right.iter().filter(|right| {
+                let pin = lock.images.get(&(right.release.clone(), right.reference.clone()));
+                pin.is_none_or(|pin| {
+                    Choice::linux_of(asked.iter().chain([&pin.platforms])).as_ref()
+                        != Some(&pin.platforms)
+                })
             });
             for pin in lacking.filter(|_| requested.contains(&release)) {
                 let due = Objection::new(
                     Reason::Unpinned,
-                    format!("{release} needs it, and it has no pin"),
+                    format!("{release} needs it, and it has no pin for all its platforms"),
                 );
                 self.entries.push(judge_pin_as_seen(pin, due, Seen::Absent));
             }
@@ -269,6 +269,15 @@ fn requested(lock: &Lock) -> BTreeSet<Version> {
         .filter(|request| request.images)
         .map(|request| request.resolved.clone())
         .collect()
+}
+
+fn platforms_of(lock: &Lock, release: &Version) -> Option<Choice<Platform>> {
+    Choice::linux_of(
+        lock.requests
+            .iter()
+            .filter(|request| request.resolved == *release)
+            .map(|request| &request.platform),
+    )
 }
 
 fn unknown(release: &Version, name: String, cause: Cause) -> Entry {

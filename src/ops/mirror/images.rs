@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::prepare::Update;
+use crate::catalog::lock::Lock;
 use crate::cause::{Cause, Result};
 use crate::concurrent::blocking;
 use crate::judge::Standing;
@@ -15,6 +16,13 @@ use crate::work::{Mode, Worker};
 use crate::{layout, store};
 
 impl Update<'_> {
+    /// The lock for as long as nothing is removed. A tag that is to move stays where it was.
+    pub(super) fn with_leaving(&self, new: &Lock) -> Lock {
+        let mut lock = self.gone.clone().with(new);
+        self.gone.images().for_each(|pin| lock.insert_image(pin.clone()));
+        lock
+    }
+
     /// Fails if `index.json` has an image that is someone else's, since writing would drop it.
     pub(super) async fn refuse_foreign_index(&self) -> Result<()> {
         let (path, is_ours) = (layout::image_index(self.root), self.old.images().next().is_some());
@@ -59,12 +67,25 @@ impl Kubesum {
         &self,
         update: &Update<'_>,
         staying: &Layout,
+        mode: Mode,
     ) -> Result<Vec<PathBuf>> {
         let mut leaving = Layout::new(update.root, update.gone.images().cloned().collect());
         if leaving.pins.is_empty() {
             return Ok(Vec::new());
         }
-        self.worker(Mode::Observe, update.root).manifests(&mut leaving).await;
+        // A lost manifest is got again to learn its blobs, but from no host that only an old pin names.
+        let mode = if mode == Mode::Apply && !self.checker.client.network.from.is_empty() {
+            mode
+        } else {
+            Mode::Observe
+        };
+        self.worker(mode, update.root).manifests(&mut leaving).await;
+        for tree in leaving.trees().filter(|tree| !tree.is_whole) {
+            self.warn(format!(
+                "a manifest of {} is lost, so any layers of it stay; an audit names them",
+                tree.pin.reference
+            ));
+        }
         let mut spared: HashSet<_> =
             staying.trees().flat_map(|tree| tree.nodes).map(|node| node.digest).collect();
         let mut nodes: Vec<_> = leaving.trees().flat_map(|tree| tree.nodes).collect();

@@ -91,9 +91,9 @@ impl Kubesum {
         &self,
         sources: &mut Sources,
         update: &Update<'_>,
-        images: &Layout,
+        (images, mode): (&Layout, Mode),
     ) -> Result<Vec<Removal>> {
-        let ours = self.leaving_blobs(update, images).await?;
+        let ours = self.leaving_blobs(update, images, mode).await?;
         let mut removals = vec![Removal { release: None, ours, others: Vec::new() }];
         for release in &update.leaving {
             removals.push(self.removal(sources, update, release).await?);

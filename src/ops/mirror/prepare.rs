@@ -235,6 +235,12 @@ impl Kubesum {
         new.images.clear();
         images.into_iter().for_each(|pin| new.insert_image(pin));
         add_images(&mut new, catalog, wanted, &options.filter);
+        let digest_in = |lock: &Lock, image| lock.image(image).map(|pin| pin.digest);
+        for image in options.remove_images.iter().filter(|image| {
+            new.image(image).is_some() && digest_in(&new, image) == digest_in(&old, image)
+        }) {
+            self.warn(format!("{image} stays, since {} still pins it", catalog.name));
+        }
         if new.is_empty() && options.remove.is_empty() && options.remove_images.is_empty() {
             return Err(Cause::NothingToMirror(root.to_owned()).into());
         }

@@ -48,7 +48,7 @@ impl Kubesum {
         let had = |pin: &Artifact| old.get(pin).map(|old| old.binaries.clone()).unwrap_or_default();
         let mut changed = false;
         if let Some(file) = &lock_file {
-            changed = file.write(&gone.clone().with(&new.clone().with_binaries(had))).await?;
+            changed = file.write(&update.with_leaving(&new.clone().with_binaries(had))).await?;
         }
         let (worker, mut seen) = (self.worker(mode, root), Observations::new());
         let mut plan = Plan::mirror(root, new, &update.survey, |pin| {
@@ -80,7 +80,7 @@ impl Kubesum {
         // Markers leave a release only once it is known that the release can go.
         let may_remove = plan.is_complete(root, &seen) && unsound.is_empty();
         let removals = match may_remove {
-            true => self.removals(&mut sources, &update, &images).await,
+            true => self.removals(&mut sources, &update, (&images, mode)).await,
             false => Ok(Vec::new()),
         };
         let may_remove = may_remove && removals.is_ok();
@@ -187,8 +187,8 @@ impl Kubesum {
             }
             return Ok(());
         };
-        let staying = if may_remove { Lock::default() } else { gone.clone() };
-        report.changed |= file.write(&staying.with(new)).await?;
+        report.changed |=
+            file.write(&if may_remove { new.clone() } else { update.with_leaving(new) }).await?;
         let (root, gone) =
             (root.to_path_buf(), if may_remove { leaving.clone() } else { BTreeSet::new() });
         let has_sound_images = may_remove && old.images().chain(new.images()).next().is_some();

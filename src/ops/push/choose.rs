@@ -3,20 +3,19 @@
 use std::path::Path;
 
 use crate::catalog::lock::{FILE_NAME, Lock};
-use crate::catalog::{DigestSource, PinnedImage};
+use crate::catalog::{Choice, DigestSource, PinnedImage};
 use crate::cause::Cause;
 use crate::concurrent::blocking;
 use crate::error::{Result, conclude};
+use crate::layout::blob;
 use crate::ops::Kubesum;
+use crate::plan::Layout;
 use crate::report::Report;
+use crate::work::Mode;
 
 impl Kubesum {
-    /// Each tag once, with all the platforms that the mirror should have of it.
-    pub(super) async fn images_to_push(
-        &self,
-        root: &Path,
-        report: &mut Report,
-    ) -> Result<Vec<PinnedImage>> {
+    /// Each tag once, with its manifests read.
+    pub(super) async fn images_to_push(&self, root: &Path, report: &mut Report) -> Result<Layout> {
         let (path, mut sources) = (root.join(FILE_NAME), self.sources());
         let own = blocking(move || Lock::read(&path)).await;
         let has_no_source =
@@ -26,7 +25,7 @@ impl Kubesum {
             let warning = format!(
                 "no source of digests is named, so {name} is believed: that finds accidents, not tampering"
             );
-            let pins = own?.images().cloned().collect();
+            let pins = own.clone()?.images().cloned().collect();
             self.warn(&warning);
             report.warnings.push(warning);
             pins
@@ -34,15 +33,10 @@ impl Kubesum {
             sources.load_for_search().await?;
             (name, report.lock_sha256) =
                 (sources.catalog().name.clone(), sources.catalog().lock_sha256());
-            // The mirror may have been made for fewer platforms than the lock has.
-            let own = own.unwrap_or_default();
-            let as_held = |pin: &PinnedImage| {
-                let held = own.images.get(&(pin.release.clone(), pin.reference.clone()));
-                pin.narrowed(held.map(|held| &held.platforms)).unwrap_or(pin.clone())
-            };
-            sources.catalog().pinned_images().map(as_held).collect()
+            sources.catalog().pinned_images().cloned().collect()
         } else {
-            let (confirmed, failures) = self.confirm_images(sources.catalog(), own?.images()).await;
+            let (confirmed, failures) =
+                self.confirm_images(sources.catalog(), own.clone()?.images()).await;
             conclude(Report::of(failures), "image")?;
             confirmed
         };
@@ -67,9 +61,29 @@ impl Kubesum {
             merged.insert_image(PinnedImage { release, ..pin.clone() });
         }
         if pins.is_empty() {
-            Err(Cause::NoPinnedImages(name).into())
-        } else {
-            Ok(merged.images().cloned().collect())
+            return Err(Cause::NoPinnedImages(name).into());
         }
+        let mut layout = Layout::new(root, merged.images().cloned().collect());
+        self.worker(Mode::Observe, root).manifests(&mut layout).await;
+        Ok(blocking(move || {
+            let own = own.unwrap_or_default();
+            layout.pins = layout.pins.iter().map(|pin| as_held(&layout, &own, pin)).collect();
+            layout
+        })
+        .await)
     }
+}
+
+/// A mirror may have been made for fewer platforms than are pinned. One is left out only if its
+/// own lock and its files agree on that. Blocks.
+fn as_held(layout: &Layout, own: &Lock, pin: &PinnedImage) -> PinnedImage {
+    let Some(claimed) = Choice::linux_of(
+        own.images().filter(|own| own.reference == pin.reference).map(|own| &own.platforms),
+    ) else {
+        return pin.clone();
+    };
+    let there =
+        layout.configs(pin).into_iter().filter(|(_, config)| blob(&layout.root, config).exists());
+    let there = Choice::Only(there.map(|(platform, _)| platform).collect());
+    pin.narrowed(Choice::linux_of([&claimed, &there]).as_ref()).unwrap_or(pin.clone())
 }

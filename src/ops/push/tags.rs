@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use super::blobs;
 use crate::catalog::Catalog;
 use crate::cause::{self, Cause};
-use crate::concurrent::each;
+use crate::concurrent::{blocking, each};
 use crate::error::{Result, conclude};
 use crate::hash::{Algorithm, Digest, Hasher};
 use crate::judge::{self, Change, Seen};
@@ -28,7 +28,7 @@ use crate::work::Mode;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct PushOptions {
-    /// Only ask the registry what it lacks.
+    /// Only ask the registry what it lacks. No layer is read.
     pub dry_run: bool,
 }
 
@@ -66,8 +66,15 @@ impl Kubesum {
             return Err(ParseError::unlike(prefix, "a prefix for the names of images").into());
         }
         let mut report = Report::default();
-        let mut layout = Layout::new(root, self.images_to_push(root, &mut report).await?);
-        self.worker(Mode::Observe, root).manifests(&mut layout).await;
+        let mut layout = self.images_to_push(root, &mut report).await?;
+        if options.dry_run {
+            let paths = layout.extend(|role| role == Role::Data);
+            let absent = blocking(move || {
+                paths.into_iter().filter(|path| !path.exists()).collect::<Vec<_>>()
+            })
+            .await;
+            layout.seen.extend(absent.into_iter().map(|path| (path, Seen::Absent.into())));
+        }
 
         let (client, at_once) = (&*self.checker.client, self.checker.client.network.connections);
         let mut pushes = each(at_once, layout.trees().collect(), |tree| async {
@@ -122,7 +129,7 @@ impl Kubesum {
         report
             .notes
             .extend(options.dry_run.then(|| "this was a dry run: nothing changed".to_owned()));
-        conclude(Report { entries, ..report }, "image")
+        conclude(Report { entries, ..report }, "file")
     }
 
     /// Each blob once, and from there to the other repositories. Returns the files that are wrong.

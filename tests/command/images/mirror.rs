@@ -205,3 +205,44 @@ fn a_manifest_that_lies_or_is_too_large_is_refused() {
     site.run(MIRROR).exits(1);
     assert!(!site.path(&blob(&site.layers["pause:3.10.1 amd64"])).exists());
 }
+
+#[test]
+fn an_image_without_an_index_must_be_for_a_chosen_platform() {
+    let mut site = Publisher::new();
+    let config = site.put("a", "config", br#"{"os": "linux", "architecture": "amd64"}"#);
+    site.tag("a:1", &json!({"schemaVersion": 2, "config": config, "layers": []}));
+    let pin = |platform| {
+        lock(&site, &format!("--image a.example/a:1@{} --platform {platform}", site.digests["a:1"]))
+            .exits(0)
+    };
+    pin("linux/arm64");
+    site.run(MIRROR).exits(2).says("it is for `linux/amd64`");
+    site.run(VERIFY).exits(2);
+    pin("linux/amd64");
+    site.run(MIRROR).exits(0).says("nothing for linux/arm64");
+}
+
+#[test]
+fn a_tag_moves_only_when_its_new_image_is_whole_and_leaves_nothing_behind() {
+    let mut site = Publisher::new();
+    let pin = |site: &mut Publisher, size| {
+        site.image("a:1", size);
+        lock(
+            site,
+            &format!("--remove a.example/a:1 --image a.example/a:1@{}", site.digests["a:1"]),
+        )
+        .exits(0);
+    };
+    pin(&mut site, 1);
+    site.run(MIRROR).exits(0);
+    site.run(&format!("{MIRROR} --remove a.example/a:1")).exits(0).says("still pins it");
+    let (before, old) = (site.contents("m"), site.digests["a:1"].clone());
+    pin(&mut site, 2);
+    site.run("mirror --lock kubesum.lock --offline --remove a.example/a:1 -o m").exits(3);
+    assert_eq!(site.contents("m"), before);
+
+    site.remove(&blob(&old));
+    site.run(&format!("{MIRROR} --remove a.example/a:1")).exits(0);
+    site.run(&MIRROR.replace("-o m", "-o fresh")).exits(0);
+    assert_eq!(site.contents("m"), site.contents("fresh"));
+}

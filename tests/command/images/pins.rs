@@ -46,11 +46,13 @@ fn images_follow_an_update_an_upgrade_and_new_platforms() {
     site.release("v1.81.0");
     lock(&site, "1.81 --remove 1.80").exits(0);
     assert_eq!((listed(&site).len(), site.text("kubesum.lock").contains("1.80")), (7, false));
-    lock(&site, "1.81 --kind node --platform linux/arm64 --images").exits(0);
+    lock(&site, "1.81 --kind node --platform linux/arm64").exits(0);
     assert_eq!(
         site.text("kubesum.lock").matches("platform = \"linux/amd64,linux/arm64\"").count(),
         7
     );
+    site.replace_in("kubesum.lock", "linux/amd64,linux/arm64", "linux/amd64");
+    assert_eq!(lock(&site, "--check --format json").exits(1).failures().len(), 7);
     lock(&site, "--remove 1.81").exits(0).says("0 pins");
 }
 
@@ -149,4 +151,16 @@ fn one_more_image_takes_a_listed_a_given_or_its_registrys_digest() {
             .join("\n\n"),
     );
     lock(&site, "--update").exits(2);
+}
+
+#[test]
+fn the_commands_of_the_guide_work() {
+    let mut site = Publisher::new();
+    site.release("v1.80.0");
+    site.image("pause:3.10", 10);
+    let guide = std::fs::read_to_string(in_repository("docs/images.md")).unwrap();
+    let blocks = guide.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap());
+    let mut shell = site.shell(&blocks.collect::<String>().replace("1.36", "1.80"));
+    shell.env("KUBESUM_FROM", &site.server.url).env("KUBESUM_IMAGE_DIGESTS", "images.yaml");
+    shell.finish().exits(0).says("verified   registry.k8s.io/pause:3.10\n");
 }

@@ -118,6 +118,14 @@ fn a_push_keeps_digests_where_it_can_and_sends_each_blob_once() {
             digest
         );
     }
+    // The mirror's own lock does not narrow what it has, and a dry run misses a layer.
+    let own = site.text("m/kubesum.lock");
+    site.write("m/kubesum.lock", own.replace("linux/amd64,linux/arm64", "linux/arm64"));
+    assert_eq!(push("--format json").json()["changed"], false);
+    site.write("m/kubesum.lock", own);
+    site.remove(&blob(&site.layers["base arm64"]));
+    site.run(&format!("push m http://{host}/c --dry-run")).exits(1);
+    site.run(MIRROR).exits(0);
     // What was pushed is a source again, under kubeadm's names.
     site.run(&format!("mirror --lock kubesum.lock --from http://{host}/a/b --from m -o copy -v"))
         .exits(0)

@@ -133,3 +133,15 @@ fn any_web_server_in_front_of_a_mirror_is_a_source() {
     site.run(&format!("mirror --lock kubesum.lock --from {} -o copy", plain.url)).exits(0);
     assert_eq!(site.contents("copy"), site.contents("m"));
 }
+
+#[test]
+fn a_page_that_answers_for_a_registry_is_no_success() {
+    let site = mirrored();
+    for redirects in [true, false] {
+        site.server.behave(move |request, _| match request.path.starts_with("/v2/") && redirects {
+            true => Reply::redirect("/login").with("Connection", "close"),
+            false => Reply::whole("").with("Connection", "close"),
+        });
+        site.run("push m $SITE --lock kubesum.lock").exits(3).hides("pushed");
+    }
+}

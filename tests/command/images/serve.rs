@@ -55,9 +55,16 @@ fn every_file_of_the_mirror_is_served_whole_or_in_part() {
 
 #[test]
 fn an_image_answers_to_its_names_with_its_own_media_type() {
-    let site = mirrored();
+    let mut site = mirrored();
     let (_server, url) = serve(&site, "");
     assert_eq!(get(&url, "/v2/").0, 200);
+    assert_eq!(get(&url, "/v2/pause/manifests/3.10.1?ns=other.example").0, 404);
+    assert_eq!(get(&url, "/v2/pause/manifests/3.10.1?ns=h").0, 200);
+    site.image("pause:other", 1);
+    lock(&site, &format!("--image other.example/pause:3.10.1@{}", site.digests["pause:other"]))
+        .exits(0);
+    site.run(MIRROR).exits(0);
+    assert!(get(&url, "/v2/pause/manifests/3.10.1").1.contains(&site.digests["pause:3.10.1"]));
     for (name, image, media_type) in [
         ("coredns", "coredns/coredns:v1.12.1", "oci.image.index.v1+json"),
         ("coredns/coredns", "coredns/coredns:v1.12.1", "oci.image.index.v1+json"),
@@ -195,7 +202,6 @@ fn two_hundred_clients_get_right_bytes_in_little_memory_and_sigterm_lets_one_fin
     let status = std::fs::read_to_string(format!("/proc/{}/status", server.0.id())).unwrap();
     let peak: u64 =
         status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
-    println!("peak memory: {peak} KiB");
     assert!(peak < 128 << 10, "{peak} KiB");
 
     rustix::process::kill_process(
