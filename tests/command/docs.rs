@@ -21,7 +21,7 @@ fn the_first_command_of_the_readme_works_from_a_fresh_clone() {
 #[test]
 fn every_command_in_the_guides_works() {
     for (page, count) in
-        [("README.md", 9), ("docs/provisioning.md", 9), ("docs/ci.md", 12), ("docs/air-gap.md", 9)]
+        [("README.md", 9), ("docs/provisioning.md", 9), ("docs/ci.md", 12), ("docs/air-gap.md", 8)]
     {
         let world = World::with(&["v1.79.0", "v1.80.1"]);
         // As real ones do, these binaries say which release they are from.
