@@ -185,6 +185,23 @@ mod file_systems {
     pub fn set_direct(file: &File, direct: bool) -> io::Result<()> {
         Ok(rustix::fs::fcntl_setfl(file, if direct { OFlags::DIRECT } else { OFlags::empty() })?)
     }
+
+    /// Reads from `offset` without waiting for a disk, and fails where it would have to.
+    pub fn in_page_cache(file: &File, offset: u64) -> impl io::Read {
+        Cached(file, offset)
+    }
+
+    struct Cached<'a>(&'a File, u64);
+
+    impl io::Read for Cached<'_> {
+        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+            let buffers = &mut [io::IoSliceMut::new(buffer)];
+            let length =
+                rustix::io::preadv2(self.0, buffers, self.1, rustix::io::ReadWriteFlags::NOWAIT)?;
+            self.1 += length as u64;
+            Ok(length)
+        }
+    }
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -202,5 +219,9 @@ mod file_systems {
 
     pub fn set_direct(_: &File, _: bool) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn in_page_cache(_: &File, _: u64) -> impl io::Read {
+        io::empty()
     }
 }

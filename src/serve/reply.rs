@@ -16,9 +16,10 @@ use percent_encoding::percent_decode_str;
 use tokio::sync::Semaphore;
 
 use super::view::{Found, Mirror};
+use crate::buffer::Buffers;
 use crate::concurrent::blocking;
 use crate::progress::Level;
-use crate::store;
+use crate::{os, store};
 
 type Reply = Response<UnsyncBoxBody<Bytes, io::Error>>;
 
@@ -91,7 +92,7 @@ fn send(
     mirror: &Mirror,
     request: &Request<()>,
     mut reply: Builder,
-    (mut file, size): (File, u64),
+    (file, size): (File, u64),
     activity: Arc<AtomicU64>,
 ) -> Reply {
     // We give no validators, so none in If-Range is ours. Several ranges get the whole file.
@@ -119,25 +120,41 @@ fn send(
             }
             _ => (0, size),
         };
-    let (buffers, rest) = (
-        mirror.checker.client.buffers.clone(),
-        file.seek(SeekFrom::Start(start)).map(|_| file.take(end - start)),
-    );
-    let chunks = stream::try_unfold(rest, move |rest| {
-        let buffers = buffers.clone();
+    let buffers = mirror.checker.client.buffers.clone();
+    let chunks = stream::try_unfold((file, start), move |(file, offset)| {
         activity.fetch_add(1, Ordering::Relaxed);
-        async move {
-            let (mut rest, _turn) = (rest?, READS.acquire().await);
-            blocking(move || {
-                Ok(buffers.read(&mut rest, 0)?.map(|chunk| (Frame::data(chunk), Ok(rest))))
-            })
-            .await
-        }
+        next_chunk(buffers.clone(), file, offset, end)
     });
     finish(
         reply.header(header::ACCEPT_RANGES, "bytes").header(header::CONTENT_LENGTH, end - start),
         StreamBody::new(chunks).boxed_unsync(),
     )
+}
+
+/// What is in memory is read on this thread, which spares a hand-over and keeps the cache warm.
+async fn next_chunk(
+    buffers: Buffers,
+    mut file: File,
+    offset: u64,
+    end: u64,
+) -> io::Result<Option<(Frame<Bytes>, (File, u64))>> {
+    let step = move |chunk: Bytes, file| (offset + chunk.len() as u64, file, chunk);
+    let cached = buffers.read(&mut os::in_page_cache(&file, offset).take(end - offset), 0);
+    let next = match cached {
+        Ok(Some(chunk)) => Some(step(chunk, file)),
+        _ if offset == end => None,
+        _ => {
+            let _turn = READS.acquire().await;
+            let read = blocking(move || {
+                file.seek(SeekFrom::Start(offset))?;
+                buffers
+                    .read(&mut (&file).take(end - offset), 0)
+                    .map(|chunk| chunk.map(|chunk| step(chunk, file)))
+            });
+            read.await?
+        }
+    };
+    Ok(next.map(|(offset, file, chunk)| (Frame::data(chunk), (file, offset))))
 }
 
 fn refusal(reply: Builder, status: StatusCode, code: &str, message: &str) -> Reply {
