@@ -113,3 +113,17 @@ pub(super) async fn entries(
     };
     findings.into_iter().map(entry).collect()
 }
+
+/// An entry for each tarball that `worker` was to get only to look inside, and could not.
+pub(super) async fn failed_fetches(sources: &mut Sources, worker: Worker<'_>) -> Vec<Entry> {
+    let fetched = worker.into_fetched();
+    let failed = fetched
+        .iter()
+        .filter(|(expected, observation)| judge::verdict(expected, observation).is_failure());
+    entries(
+        sources,
+        failed.map(|(expected, observation)| (None, expected, observation)).collect(),
+        Mode::Observe,
+    )
+    .await
+}

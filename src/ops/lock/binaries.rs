@@ -9,7 +9,7 @@ use crate::cause::Cause;
 use crate::concurrent::each;
 use crate::judge::{self, Content, Expected, Objection, Place, Seen};
 use crate::ops::Kubesum;
-use crate::ops::kubesum::entries;
+use crate::ops::kubesum::failed_fetches;
 use crate::report::{Action, Entry, Reason};
 use crate::work::Mode;
 
@@ -97,18 +97,7 @@ impl Kubesum {
             }
             lock.insert(tarball);
         }
-        let fetched = worker.into_fetched();
-        let failed = fetched
-            .iter()
-            .filter(|(expected, observation)| judge::verdict(expected, observation).is_failure());
-        found.extend(
-            entries(
-                sources,
-                failed.map(|(expected, observation)| (None, expected, observation)).collect(),
-                Mode::Observe,
-            )
-            .await,
-        );
+        found.extend(failed_fetches(sources, worker).await);
         found
     }
 }

@@ -13,7 +13,7 @@ use crate::judge::{self, Content, Expected, Objection, Place, Seen};
 use crate::oci::{KUBERNETES_REGISTRY, Manifest, NamedImage, Reference};
 use crate::ops::Kubesum;
 use crate::ops::images::{judge_image, judge_pin_as_seen};
-use crate::ops::kubesum::entries;
+use crate::ops::kubesum::failed_fetches;
 use crate::release::{Platform, Selector, Version};
 use crate::report::{Action, Entry, FileType, Reason};
 use crate::text;
@@ -216,18 +216,7 @@ impl<'a> ImagePins<'a> {
                 .collect::<Vec<_>>())
         };
         let (found, mut pins) = (found.await, Vec::new());
-        let fetched = worker.into_fetched();
-        let failed = fetched
-            .iter()
-            .filter(|(expected, observation)| judge::verdict(expected, observation).is_failure());
-        self.entries.extend(
-            entries(
-                sources,
-                failed.map(|(expected, observation)| (None, expected, observation)).collect(),
-                Mode::Observe,
-            )
-            .await,
-        );
+        self.entries.extend(failed_fetches(sources, worker).await);
         let found = found.map_err(|cause| {
             self.entries.push(unknown(release, format!("the images of {release}"), cause))
         });

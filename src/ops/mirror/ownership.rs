@@ -13,7 +13,7 @@ use crate::hash::Algorithm;
 use crate::judge::{Content, Expected, Observations, Place, Seen, Verdict, verdict};
 use crate::layout;
 use crate::ops::Kubesum;
-use crate::ops::kubesum::entries;
+use crate::ops::kubesum::failed_fetches;
 use crate::plan::{Audit, Fetching, Layout, Plan, Scope, contents, is_pinned_path};
 use crate::release::Version;
 use crate::report::Report;
@@ -65,13 +65,7 @@ impl Kubesum {
             )
             .await;
             // What could not be compared is not thereby someone else's.
-            let fetched = worker.into_fetched();
-            let findings =
-                fetched.iter().map(|(expected, observation)| (None, expected, observation));
-            conclude(
-                Report::of(entries(sources, findings.collect(), Mode::Observe).await),
-                "file",
-            )?;
+            conclude(Report::of(failed_fetches(sources, worker).await), "file")?;
             for path in taken {
                 match plan.verdict(path, &seen) {
                     Some(Verdict::Error(cause))
