@@ -111,3 +111,22 @@ fn the_library_names_no_flags() {
         }
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn serving_and_pushing_can_be_spawned() {
+    let world = World::with(&["v1.80.0"]);
+    world.run_on_site("mirror 1.80 --kind source -o m").exits(0);
+    let (kubesum, mirror) = (Kubesum::new(Options::default()).unwrap(), world.path("m"));
+    let pushed = tokio::spawn(async move {
+        let mut serving = kubesum::ServeOptions::default();
+        serving.listen.set_port(0);
+        let server = kubesum.serve(&mirror, &serving).await?;
+        let target = format!("http://{}", server.address()).parse()?;
+        server.run(async {}).await;
+        kubesum.push(&mirror, &target, &kubesum::PushOptions::default()).await
+    });
+    assert!(matches!(
+        pushed.await.unwrap().unwrap_err().cause(),
+        kubesum::Cause::NoPinnedImages(_)
+    ));
+}

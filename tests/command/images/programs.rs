@@ -170,7 +170,7 @@ fn a_push_that_is_killed_can_be_run_again() {
     site.run(MIRROR).exits(0);
     let (_registry, host) = registry(&site, "target", false);
     let running = Running(site.command(&format!("push m http://{host}")).spawn().unwrap());
-    wait_until(|| site.files("target").iter().any(|file| file.contains("big/_uploads")));
+    wait_until(|| site.files("target").iter().any(|file| file.contains("/big/")));
     drop(running);
     site.run(&format!("push m http://{host}")).exits(0);
     pulled(&site, &format!("docker://{host}/big:1"));
