@@ -2,15 +2,14 @@
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::str::FromStr;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{
     ArgGroup, ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum,
 };
-use kubesum::{Level, NamedImage, ParseError, Platform, Reference, Selector, Series};
+use kubesum::{Level, NamedImage, Platform, Selector, Series};
 
-use crate::settings::{CacheArgs, DownloadArgs, FilterArgs, SourceArgs, path};
+use crate::settings::{CacheArgs, DownloadArgs, FilterArgs, Removal, SourceArgs, path};
 
 /// Download Kubernetes releases, and verify them against the digests in the changelog
 #[derive(Parser)]
@@ -346,37 +345,6 @@ pub struct Push {
     report: ReportArgs,
 }
 
-/// What `--remove` names.
-#[derive(Clone)]
-pub enum Removal {
-    Release(Selector),
-    Image(Reference),
-}
-
-impl FromStr for Removal {
-    type Err = ParseError;
-
-    fn from_str(text: &str) -> Result<Self, ParseError> {
-        match text.contains([':', '/']) {
-            true => text.parse().map(|image: NamedImage| Self::Image(image.reference)),
-            false => text.parse().map(Self::Release),
-        }
-    }
-}
-
-impl Removal {
-    pub fn sorted(all: &[Self]) -> (Vec<Selector>, Vec<Reference>) {
-        let (mut releases, mut images) = (Vec::new(), Vec::new());
-        for removal in all.iter().cloned() {
-            match removal {
-                Self::Release(release) => releases.push(release),
-                Self::Image(image) => images.push(image),
-            }
-        }
-        (releases, images)
-    }
-}
-
 #[derive(Args)]
 pub struct Cache {
     /// `dir` prints the folder; `clean` removes what kubesum put there
@@ -411,7 +379,7 @@ pub enum Format {
 
 fn formats(extra: &[&'static str]) -> impl TypedValueParser<Value = Format> {
     let names = ["text", "json"].iter().chain(extra).copied();
-    PossibleValuesParser::new(names).try_map(|name| <Format as ValueEnum>::from_str(&name, false))
+    PossibleValuesParser::new(names).try_map(|name| Format::from_str(&name, false))
 }
 
 impl Command {

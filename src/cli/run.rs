@@ -10,10 +10,10 @@ use kubesum::{
     Report,
 };
 
-use crate::args::{self, CacheAction, Cli, Command, Format, Invocation, Removal};
+use crate::args::{self, CacheAction, Cli, Command, Format, Invocation};
 use crate::outcome::{Failure, Output, Result};
 use crate::serve::serve;
-use crate::settings::{DownloadArgs, SourceArgs, is_typed, variable};
+use crate::settings::{DownloadArgs, Removal, SourceArgs, is_typed, variable};
 use crate::terminal::Terminal;
 
 /// `stop` is for a server. Any other command ends when it is dropped.

@@ -2,13 +2,17 @@
 
 use std::num::NonZeroU64;
 use std::path::PathBuf;
+use std::str::FromStr;
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::builder::{BoolishValueParser, PathBufValueParser, TypedValueParser};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args};
-use kubesum::{CacheFolder, DigestSource, Filter, Location, Options};
+use kubesum::{
+    CacheFolder, DigestSource, Filter, Location, NamedImage, Options, ParseError, Reference,
+    Selector,
+};
 
 use crate::addresses::{at_commas, location};
 use crate::outcome::{Failure, Result};
@@ -89,6 +93,37 @@ pub struct DownloadArgs {
     /// Bytes a second in all, such as 10MiB
     #[arg(long, value_name = "RATE", env = "KUBESUM_LIMIT_RATE", hide_env = true, value_parser = size)]
     limit_rate: Option<NonZeroU64>,
+}
+
+/// What `--remove` names.
+#[derive(Clone)]
+pub enum Removal {
+    Release(Selector),
+    Image(Reference),
+}
+
+impl FromStr for Removal {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        match text.contains([':', '/']) {
+            true => text.parse().map(|image: NamedImage| Self::Image(image.reference)),
+            false => text.parse().map(Self::Release),
+        }
+    }
+}
+
+impl Removal {
+    pub fn sorted(all: &[Self]) -> (Vec<Selector>, Vec<Reference>) {
+        let (mut releases, mut images) = (Vec::new(), Vec::new());
+        for removal in all.iter().cloned() {
+            match removal {
+                Self::Release(release) => releases.push(release),
+                Self::Image(image) => images.push(image),
+            }
+        }
+        (releases, images)
+    }
 }
 
 impl FilterArgs {

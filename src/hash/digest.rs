@@ -83,6 +83,11 @@ impl Digest {
         })
     }
 
+    /// Reads `sha256:HEX`, the only form that a digest of an image may have.
+    pub(crate) fn of_image(text: &str) -> Option<Self> {
+        Self::from_hex(Algorithm::Sha256, text.strip_prefix("sha256:")?).ok()
+    }
+
     pub(crate) fn is_of_nothing(&self) -> bool {
         use sha2::Digest as _;
         static EMPTY: LazyLock<[Digest; 2]> = LazyLock::new(|| {

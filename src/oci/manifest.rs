@@ -5,7 +5,7 @@ use oci_spec::image::Descriptor;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::hash::{Algorithm, Digest};
+use crate::hash::Digest;
 use crate::text::quote;
 
 pub const MAX_MANIFEST: u64 = 4 << 20;
@@ -105,14 +105,10 @@ pub fn platform_in(config: &[u8]) -> Option<(String, String)> {
     text("os").zip(text("architecture"))
 }
 
-fn sha256(text: &str) -> Option<Digest> {
-    Digest::from_hex(Algorithm::Sha256, text.strip_prefix("sha256:")?).ok()
-}
-
 pub(super) fn blob(descriptor: &Descriptor) -> Result<Blob, String> {
     let text = descriptor.digest().as_ref();
-    let digest =
-        sha256(text).ok_or_else(|| format!("names {}, which is no SHA-256", quote(text)))?;
+    let digest = Digest::of_image(text)
+        .ok_or_else(|| format!("names {}, which is no SHA-256", quote(text)))?;
     Ok(Blob { digest, size: descriptor.size() })
 }
 
@@ -122,6 +118,6 @@ fn child(descriptor: &Descriptor) -> Result<Child, String> {
     let attests = descriptor
         .annotations()
         .as_ref()
-        .and_then(|notes| sha256(notes.get("vnd.docker.reference.digest")?));
+        .and_then(|notes| Digest::of_image(notes.get("vnd.docker.reference.digest")?));
     Ok(Child { blob: blob(descriptor)?, platform, attests })
 }

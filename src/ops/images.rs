@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::Kubesum;
+use super::kubesum::{Kubesum, entry};
 use crate::catalog::{Catalog, ImageLists, PinnedImage, Trust};
 use crate::cause::{Cause, Result};
 use crate::hash::Digest;
 use crate::judge::{self, Change, Content, Expected, Objection, Place, Seen};
 use crate::plan::Layout;
-use crate::report::{Action, Entry, Reason, Status};
+use crate::report::{Entry, Reason};
 use crate::text::list;
 use crate::work::Mode;
 
@@ -19,12 +19,11 @@ impl Kubesum {
 
     /// A mirror's own pins prove nothing. This gives those that the source confirms, and a failure
     /// for each of the rest. A source that is a lock must have been read.
-    pub(super) async fn confirm_images<'a>(
+    pub(super) async fn confirm_images(
         &self,
         catalog: &Catalog,
-        pins: impl Iterator<Item = &'a PinnedImage>,
+        pins: Vec<PinnedImage>,
     ) -> (Vec<PinnedImage>, Vec<Entry>) {
-        let pins: Vec<_> = pins.cloned().collect();
         let needs_lists = !catalog.is_lock && pins.iter().any(|pin| pin.trust == Trust::Published);
         let lists = if needs_lists { self.image_lists().await } else { Err(Cause::OnlyInLocks) };
         let (mut confirmed, mut failures) = (Vec::new(), Vec::new());
@@ -52,9 +51,7 @@ impl Kubesum {
         let (catalog, mut entries, mut warned) = (&Catalog::default(), Vec::new(), BTreeSet::new());
         for tree in layout.trees() {
             let (expected, observation) = layout.finding(&tree);
-            let mut entry = judge::entry(None, &expected, &observation, catalog);
-            let is_kept = mode != Mode::Observe && entry.status == Some(Status::Verified);
-            entry.action = entry.action.or(is_kept.then_some(Action::Kept));
+            let mut entry = entry((None, &expected, &observation), catalog, mode);
             if !tree.lacking.is_empty() && !entry.is_failure() && warned.insert(&tree.pin.reference)
             {
                 let lack = format!("its publisher has built nothing for {}", list(&tree.lacking));

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Kubesum;
+use super::kubesum::{DRY_RUN, Kubesum};
 use crate::cause::{self, Cause};
 use crate::error::{Result, conclude};
 use crate::judge::Place;
@@ -60,7 +60,7 @@ impl Kubesum {
         let plan =
             Plan::binaries(&*sources.resolve(release).await?, platform, paths, Place::Programs)?;
         let mut report = conclude(self.fill_folder(sources, plan, folder, mode).await?, "file")?;
-        let dry_run = (mode == Mode::Foresee).then_some("this was a dry run: nothing changed");
+        let dry_run = (mode == Mode::Foresee).then_some(DRY_RUN);
         report
             .notes
             .extend(dry_run.or((!report.changed).then_some("nothing changed")).map(str::to_owned));

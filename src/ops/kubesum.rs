@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::catalog::{Cache, CacheFolder, Digests, Sources};
+use crate::catalog::{Cache, CacheFolder, Catalog, Digests, Sources};
 use crate::check::Checker;
 use crate::concurrent::blocking;
 use crate::error::Result;
@@ -15,6 +15,9 @@ use crate::serve::{ServeOptions, Server};
 use crate::text::count;
 use crate::transfer::{Client, Network};
 use crate::work::{Mode, Worker};
+
+/// The last note of every dry run.
+pub(super) const DRY_RUN: &str = "this was a dry run: nothing changed";
 
 /// The settings that all operations share. Start from the default and change what you need.
 #[derive(Clone, Default)]
@@ -106,12 +109,18 @@ pub(super) async fn entries(
     if findings.iter().any(is_wrong) {
         sources.load_at_hand().await;
     }
-    let entry = |(path, expected, observation)| {
-        let entry = judge::entry(path, expected, observation, sources.catalog());
-        let is_kept = mode != Mode::Observe && entry.status == Some(Status::Verified);
-        Entry { action: entry.action.or(is_kept.then_some(Action::Kept)), ..entry }
-    };
-    findings.into_iter().map(entry).collect()
+    findings.into_iter().map(|finding| entry(finding, sources.catalog(), mode)).collect()
+}
+
+/// What a run could have changed and found right is kept.
+pub(super) fn entry(
+    (path, expected, observation): Finding<'_>,
+    catalog: &Catalog,
+    mode: Mode,
+) -> Entry {
+    let entry = judge::entry(path, expected, observation, catalog);
+    let is_kept = mode != Mode::Observe && entry.status == Some(Status::Verified);
+    Entry { action: entry.action.or(is_kept.then_some(Action::Kept)), ..entry }
 }
 
 /// An entry for each tarball that `worker` was to get only to look inside, and could not.

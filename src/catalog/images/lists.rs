@@ -7,7 +7,7 @@ use yaml_rust2::parser::{Event, Parser};
 use crate::catalog::{DigestSource, Digests};
 use crate::cause::{Cause, Result};
 use crate::concurrent::{blocking, each};
-use crate::hash::{Algorithm, Digest};
+use crate::hash::Digest;
 use crate::location::Location;
 use crate::oci::Reference;
 use crate::transfer::Client;
@@ -124,10 +124,10 @@ fn parse(text: &str) -> Result<Vec<Row>, String> {
                 Some(_) => {}
             },
             (Event::Scalar(text, ..), 3) if is_in_dmap && !text.is_empty() => {
-                let hex = text.strip_prefix("sha256:").unwrap_or_default();
-                let parsed = Digest::from_hex(Algorithm::Sha256, hex);
-                digest =
-                    Some(parsed.map_err(|_| format!("line {} has no sha256: digest", at.line()))?);
+                let parsed = Digest::of_image(&text);
+                digest = Some(
+                    parsed.ok_or_else(|| format!("line {} has no sha256: digest", at.line()))?,
+                );
             }
             (Event::Scalar(tag, ..), 4) if is_in_dmap => {
                 tags.extend(digest.map(|digest| (tag, digest)))

@@ -210,8 +210,7 @@ impl Kubesum {
         }
         let staying =
             old.images.iter().filter(|(key, _)| !gone.images.contains_key(key)).map(|(_, pin)| pin);
-        let (images, mut doubtful) =
-            self.confirm_images(catalog, staying.collect::<Vec<_>>().into_iter()).await;
+        let (images, mut doubtful) = self.confirm_images(catalog, staying.cloned().collect()).await;
         doubtful
             .extend(kept.artifacts().map(|pin| compare(pin, catalog)).filter(Entry::is_failure));
         let pins = doubtful.iter().filter(|entry| entry.status != Some(Status::Error)).count();

@@ -17,7 +17,7 @@ use crate::hash::{Algorithm, Hasher};
 use crate::judge::{self, Change, Content, Expected, Observations, Place, Seen};
 use crate::layout::{self, RELEASES, file_name};
 use crate::ops::Kubesum;
-use crate::ops::kubesum::entries;
+use crate::ops::kubesum::{DRY_RUN, entries};
 use crate::ops::lock_file::LockFile;
 use crate::plan::{Layout, Plan};
 use crate::release::Version;
@@ -117,8 +117,7 @@ impl Kubesum {
                 sources.catalog(),
             ));
         }
-        let outcome =
-            if options.dry_run { "this was a dry run: nothing changed" } else { "nothing changed" };
+        let outcome = if options.dry_run { DRY_RUN } else { "nothing changed" };
         report.notes.extend((!report.changed).then(|| outcome.to_owned()));
         conclude(report, "file")
     }

@@ -35,26 +35,24 @@ impl Kubesum {
                 (sources.catalog().name.clone(), sources.catalog().lock_sha256());
             sources.catalog().pinned_images().cloned().collect()
         } else {
-            let (confirmed, failures) =
-                self.confirm_images(sources.catalog(), own.clone()?.images()).await;
+            let (confirmed, failures) = self
+                .confirm_images(sources.catalog(), own.clone()?.images().cloned().collect())
+                .await;
             conclude(Report::of(failures), "image")?;
             confirmed
         };
 
         let mut merged = Lock::default();
         for pin in &pins {
-            let (first, second) = (&pin.reference, |other: &&PinnedImage| {
-                (other.reference.short_name(), other.reference.tag())
-                    == (pin.reference.short_name(), pin.reference.tag())
-            });
-            if let Some(second) =
-                pins.iter().filter(second).find(|other| other.digest != pin.digest)
-            {
-                return Err(Cause::SameName {
-                    first: first.clone(),
-                    second: second.reference.clone(),
-                }
-                .into());
+            let first = &pin.reference;
+            let clashes = |other: &&PinnedImage| {
+                let name = &other.reference;
+                (name.short_name(), name.tag()) == (first.short_name(), first.tag())
+                    && other.digest != pin.digest
+            };
+            if let Some(other) = pins.iter().find(clashes) {
+                let (first, second) = (first.clone(), other.reference.clone());
+                return Err(Cause::SameName { first, second }.into());
             }
             let release =
                 merged.image(first).map_or(pin.release.clone(), |same| same.release.clone());

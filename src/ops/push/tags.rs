@@ -17,6 +17,7 @@ use crate::judge::{self, Change, Seen};
 use crate::location::{Address, Location};
 use crate::oci::{Blob, Manifest, Parts, is_repository};
 use crate::ops::Kubesum;
+use crate::ops::kubesum::DRY_RUN;
 use crate::parse::ParseError;
 use crate::plan::{Layout, Role, Tree};
 use crate::report::{Action, Entry, Report};
@@ -125,11 +126,9 @@ impl Kubesum {
                 ));
             }
         }
-        report.changed = Report::of(entries.clone()).changed;
-        report
-            .notes
-            .extend(options.dry_run.then(|| "this was a dry run: nothing changed".to_owned()));
-        conclude(Report { entries, ..report }, "file")
+        let notes = Vec::from_iter(options.dry_run.then(|| DRY_RUN.to_owned()));
+        let Report { warnings, lock_sha256, .. } = report;
+        conclude(Report { notes, warnings, lock_sha256, ..Report::of(entries) }, "file")
     }
 
     /// Each blob once, and from there to the other repositories. Returns the files that are wrong.

@@ -22,7 +22,8 @@ impl Kubesum {
         found: &FoundLayout,
     ) -> Vec<Entry> {
         let own: Vec<_> = found.lock.iter().flat_map(|lock| lock.images()).collect();
-        let (confirmed, mut entries) = self.confirm_images(catalog, own.iter().copied()).await;
+        let (confirmed, mut entries) =
+            self.confirm_images(catalog, own.iter().copied().cloned().collect()).await;
         // The mirror's own lock only adds to what must be there.
         let is_asked_for = |pin: &&PinnedImage| {
             pin.release.is_none() || scope.release.is_none() || pin.release == scope.release
