@@ -1,6 +1,6 @@
 //! The binaries in a verified tarball. All calls block.
 //!
-//! Only regular files that lie directly in `kubernetes/KIND/bin/` are offered as binaries, under
+//! Only regular files that lie where the artifact keeps its binaries are offered, under
 //! names checked to be safe. No path from the archive reaches the file system.
 //!
 //! The tarball's digest covers only compressed bytes. What confirms the inflated ones is gzip's
@@ -13,9 +13,10 @@ use std::io::{self, BufReader, Read};
 use flate2::bufread::MultiGzDecoder;
 
 use crate::buffer::{CHUNK, fill};
+use crate::catalog::Artifact;
 use crate::cause::{Cause, Result};
 use crate::check::Verified;
-use crate::release::{ArtifactName, Kind};
+use crate::release::ArtifactName;
 
 /// For the headers of one member, long names and PAX records included. They are held in memory.
 const MAX_HEADERS: u64 = 1 << 20;
@@ -30,8 +31,7 @@ pub struct Member<'a> {
 
 pub struct Archive<'a> {
     pub tarball: &'a mut Verified,
-    /// What errors call it.
-    pub label: &'a str,
+    pub artifact: &'a Artifact,
     pub max_size: u64,
     /// Asked often, so that a run that is dropped does not inflate on.
     pub is_stopped: &'a dyn Fn() -> bool,
@@ -42,9 +42,18 @@ impl Archive<'_> {
     pub fn binaries(
         &mut self,
         is_wanted: impl Fn(&ArtifactName) -> bool,
-        visit: impl FnMut(Member<'_>) -> Result<()>,
+        mut visit: impl FnMut(Member<'_>) -> Result<()>,
     ) -> Result<BTreeSet<ArtifactName>> {
-        self.members(binary_name, is_wanted, visit)
+        let artifact = self.artifact;
+        let Some(name) = artifact.as_program() else {
+            return self.members(|path| artifact.binary_at(path), is_wanted, visit);
+        };
+        if is_wanted(&name) {
+            let size = self.tarball.fingerprint().size;
+            let file = self.tarball.reader().map_err(|error| unreadable(artifact, error))?;
+            visit(Member { name: name.clone(), size, bytes: &mut Whole(file.take(size)) })?;
+        }
+        Ok([name].into())
     }
 
     /// One small file of the source tarball, or nothing if it has none at `path`.
@@ -53,14 +62,14 @@ impl Archive<'_> {
             (found.strip_prefix("kubernetes/").unwrap_or(found) == path)
                 .then(|| path.rsplit('/').next()?.parse().ok())?
         };
-        let (mut bytes, label) = (Vec::new(), self.label);
+        let (mut bytes, artifact) = (Vec::new(), self.artifact);
         let keep = |member: Member<'_>| {
             member
                 .bytes
                 .take(MAX_SOURCE_FILE)
                 .read_to_end(&mut bytes)
                 .map(drop)
-                .map_err(|error| unreadable(label, error))
+                .map_err(|error| unreadable(artifact, error))
         };
         self.members(name_of, |_| true, keep)?;
         Ok(bytes)
@@ -72,8 +81,8 @@ impl Archive<'_> {
         is_wanted: impl Fn(&ArtifactName) -> bool,
         mut visit: impl FnMut(Member<'_>) -> Result<()>,
     ) -> Result<BTreeSet<ArtifactName>> {
-        let (label, limit, is_stopped) = (self.label, self.max_size, self.is_stopped);
-        let broken = |error: io::Error| unreadable(label, error);
+        let (artifact, limit, is_stopped) = (self.artifact, self.max_size, self.is_stopped);
+        let broken = |error: io::Error| unreadable(artifact, error);
         let compressed = BufReader::with_capacity(CHUNK, self.tarball.reader().map_err(broken)?);
         let allowance = &Cell::new(MAX_HEADERS);
         let mut archive = tar::Archive::new(Rationed {
@@ -94,7 +103,7 @@ impl Archive<'_> {
                 .and_then(|path| name_of(path.strip_prefix("./").unwrap_or(path)));
             let (size, sort) = (entry.size(), entry.header().entry_type());
             if size > limit {
-                return Err(Cause::MemberTooLarge { tarball: label.to_owned(), size, limit });
+                return Err(Cause::MemberTooLarge { tarball: artifact.to_string(), size, limit });
             }
             allowance.set(size.saturating_add(MAX_HEADERS));
             let mut bytes = Whole(entry.take(size));
@@ -117,13 +126,8 @@ impl Archive<'_> {
     }
 }
 
-pub fn unreadable(label: &str, error: io::Error) -> Cause {
-    Cause::Unpack { tarball: label.to_owned(), source: error.into() }
-}
-
-fn binary_name(path: &str) -> Option<ArtifactName> {
-    let (kind, name) = path.strip_prefix("kubernetes/")?.split_once("/bin/")?;
-    Kind::WITH_BINARIES.contains(&kind.parse().ok()?).then(|| name.parse().ok())?
+pub fn unreadable(artifact: &Artifact, error: io::Error) -> Cause {
+    Cause::Unpack { tarball: artifact.to_string(), source: error.into() }
 }
 
 struct Whole<R>(io::Take<R>);

@@ -14,7 +14,9 @@ use crate::location::{Address, Location};
 use crate::oci::Reference;
 use crate::origin::Origin;
 use crate::parse::ParseError;
-use crate::release::{ArtifactName, Kind, Platform, Selector, Version};
+use crate::release::{
+    ArtifactName, Companion, CompanionVersion, Kind, NamedCompanion, Platform, Selector, Version,
+};
 use crate::text::{count, list};
 use crate::transfer::Fault;
 
@@ -154,7 +156,7 @@ pub enum Cause {
         platform: Platform,
         known: Vec<&'static str>,
     },
-    #[error("{tarball} has no binary {}", list(absent))]
+    #[error("{tarball} has no binary {}", if absent.is_empty() { "at all".to_owned() } else { list(absent) })]
     NotInTarball { tarball: String, absent: Vec<ArtifactName>, held: Vec<ArtifactName> },
     #[error("it is a bare binary, and nothing tells its release")]
     UnknownRelease,
@@ -204,6 +206,31 @@ pub enum Cause {
     )]
     ForeignFiles(Vec<PathBuf>),
 
+    #[error("nothing to check: {digests} covers nothing that {} holds", root.display())]
+    NothingCovered { digests: String, root: PathBuf },
+    #[error("nothing is new: {old} has all that {new} pins")]
+    NothingNew { new: String, old: String },
+    #[error("only a lock file can be compared with an older one")]
+    SinceWithoutLock,
+
+    // Companions.
+    #[error("companions need a source of digests of their own, since GitHub is not to be asked")]
+    NoCompanionDigests,
+    #[error("cannot get {address}")]
+    CompanionDigests { address: Address, source: Fault },
+    #[error("{digests} publishes no checksum of {companion} for {}", list(platforms))]
+    UnpublishedCompanion { digests: String, companion: CompanionVersion, platforms: Vec<Platform> },
+    #[error("{named} is not pinned for {platform}, and only a lock file can vouch for it")]
+    UnpinnedCompanion { named: NamedCompanion, platform: Platform },
+    #[error("{digests} pins several versions: {}", list(versions))]
+    SeveralVersions { digests: String, versions: Vec<CompanionVersion> },
+    #[error("{name} is installed as a part of {companion}")]
+    PartOfCompanion { name: String, companion: Companion },
+    #[error("two versions of one companion are named: {0} and {1}")]
+    TwoVersions(CompanionVersion, CompanionVersion),
+    #[error("there is no {named} to remove; the companions are {pinned}")]
+    CompanionNotPinned { named: NamedCompanion, pinned: String },
+
     // Images.
     #[error("images need a source of digests of their own, since GitHub is not to be asked")]
     NoImageDigests,
@@ -217,7 +244,7 @@ pub enum Cause {
     TwoImageDigests { image: Reference, lists: String, both: Box<(Digest, Digest)> },
     #[error("the source of {release} does not tell kubeadm's {constant}")]
     NoKubeadmTag { release: Version, constant: &'static str },
-    #[error("images are for Linux, and no Linux platform is chosen")]
+    #[error("images and companions are for Linux, and no Linux platform is chosen")]
     NoLinux,
     #[error("{image} cannot be used: {fault}")]
     UnusableImage { image: Reference, fault: String },
@@ -261,6 +288,7 @@ impl Cause {
             }
             Self::Download { source, .. }
             | Self::Changelog { source, .. }
+            | Self::CompanionDigests { source, .. }
             | Self::ImageDigests { source, .. }
             | Self::Push { source, .. }
                 if source.is_a_setting() =>
@@ -277,6 +305,7 @@ impl Cause {
             | Self::Withheld
             | Self::Download { .. }
             | Self::Changelog { .. }
+            | Self::CompanionDigests { .. }
             | Self::ImageDigests { .. }
             | Self::Push { .. }
             | Self::Listen { .. }
@@ -293,6 +322,7 @@ impl Cause {
         match self {
             Self::Download { source, .. }
             | Self::Changelog { source, .. }
+            | Self::CompanionDigests { source, .. }
             | Self::ImageDigests { source, .. }
             | Self::Push { source, .. } => source.may_pass(),
             Self::Failed { is_retryable, .. } => *is_retryable,

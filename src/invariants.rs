@@ -7,7 +7,7 @@ use std::str::FromStr;
 use crate::catalog::lock::Lock;
 use crate::catalog::{Choice, changelog, sums};
 use crate::location::Address;
-use crate::release::{ArtifactName, Kind, Platform, Selector, Series, Version};
+use crate::release::{ArtifactName, Kind, NamedCompanion, Platform, Selector, Series, Version};
 use crate::transfer::ContentRange;
 
 /// Panics if `bytes` make the parser called `name` panic, or give a result that cannot be right.
@@ -36,7 +36,11 @@ fn check_sums(bytes: &[u8], text: &str) {
     let Ok(sums) = sums::parse(bytes, "input") else { return };
     let is_entry =
         |line: &&str| !line.trim_ascii().is_empty() && !line.trim_ascii().starts_with('#');
-    assert_eq!(sums.len(), text.split('\n').filter(is_entry).count(), "a line was dropped");
+    let entries = text.split('\n').filter(is_entry).count();
+    assert!(
+        sums.len() == entries || text.contains("-----END PGP SIGNATURE-----"),
+        "a line was dropped"
+    );
     assert!(sums.iter().all(|sum| !sum.path.as_os_str().is_empty()));
 }
 
@@ -49,6 +53,7 @@ fn check_lock(text: &str) {
 fn check_selectors(text: &str) {
     round_trip::<Selector>(text);
     round_trip::<Series>(text);
+    round_trip::<NamedCompanion>(text);
     round_trip::<Choice<Kind>>(text);
     round_trip::<Choice<Platform>>(text);
     if let Some(version) = round_trip::<Version>(text) {
@@ -142,6 +147,7 @@ mod tests {
             "v1.36.1-rc.0",
             "1.36",
             "stable",
+            "cni-plugins@v1.7.1",
             "client,all",
             "linux/arm/v7,Darwin-x86_64",
             "kubernetes-node-linux-arm.tar.gz",
@@ -152,6 +158,12 @@ mod tests {
             ("changelog", include_str!("../fixtures/CHANGELOG-1.36.md").replace('\n', " ")),
             ("lock", include_str!("../fixtures/version-1.lock").to_owned()),
             ("sums", format!("# c\n{hex}  a\n\\{hex} *b\\n\nSHA512 (c) = {hex}\n")),
+            (
+                "sums",
+                format!(
+                    "-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA512\n\n{hex}  a\n-----BEGIN PGP SIGNATURE-----\n\nAAAA\n-----END PGP SIGNATURE-----\n"
+                ),
+            ),
             ("content-range", "bytes 0-99/100".to_owned()),
             ("content-range", "bytes 5-6/*".to_owned()),
         ];

@@ -4,11 +4,12 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::catalog::Artifact;
 use crate::hash::{Algorithm, Digest};
-use crate::release::{ArtifactName, Platform, Version};
+use crate::release::{ArtifactName, Companion, CompanionVersion, Form, Platform, Version};
 
 pub const RELEASES: &str = "release";
 pub const BIN: &str = "bin";
 pub const IMAGES: &str = "images";
+pub const COMPANION_DEPTH: usize = 5;
 /// No more of a release's sums list is read. Real ones have under 100 KB.
 pub const MAX_SUMS_LIST: u64 = 1 << 20;
 
@@ -17,7 +18,55 @@ pub fn release_folder(root: &Path, release: &Version) -> PathBuf {
 }
 
 pub fn download(root: &Path, artifact: &Artifact) -> PathBuf {
-    release_folder(root, &artifact.release).join(artifact.name.as_str())
+    let folder = match artifact.companion_version() {
+        Some(of) => companion_folder(root, &of),
+        None => release_folder(root, &artifact.release),
+    };
+    folder.join(artifact.name.as_str())
+}
+
+pub fn companion_folder(root: &Path, of: &CompanionVersion) -> PathBuf {
+    of.folder().split('/').fold(root.to_owned(), |path, step| path.join(step))
+}
+
+/// Whose folder this is, [`COMPANION_DEPTH`] steps below some root.
+pub fn companion_in(folder: &Path) -> Option<CompanionVersion> {
+    let version = Version::from_tag(file_name(folder))?;
+    let mut all =
+        Companion::all().map(|companion| CompanionVersion { companion, version: version.clone() });
+    all.find(|of| folder.ends_with(of.folder()))
+}
+
+/// Where below a mirror's address a file may be that has this path on its project's host. Only
+/// dl.k8s.io lets `release/` be left out.
+pub fn places(artifact: &Artifact, short_path: String) -> Vec<String> {
+    let in_releases = artifact.kubernetes_release().map(|_| format!("{RELEASES}/{short_path}"));
+    in_releases.into_iter().chain([short_path]).collect()
+}
+
+/// The files that give the digests of `file`, which lies at or below `folder`.
+pub fn checksum_files(
+    folder: &Path,
+    file: &Path,
+    companion: Option<Companion>,
+) -> Vec<(PathBuf, Algorithm, Form)> {
+    let bare = |algorithm| (sidecar(file, algorithm), algorithm, Form::Bare);
+    let Some(companion) = companion else {
+        let list = |algorithm| (sums_list(folder, algorithm), algorithm, Form::List);
+        return [Algorithm::ALL.map(bare), Algorithm::ALL.map(list)].concat();
+    };
+    // image-builder asks for the publisher's, and kOps for a sidecar. They may be one file.
+    let (name, form) = companion.checksum_file(file_name(file));
+    let mut files = vec![(folder.join(name), Algorithm::Sha256, form), bare(Algorithm::Sha256)];
+    files.dedup_by(|a, b| a.0 == b.0);
+    files
+}
+
+/// All that a mirror has for a companion's pin, the download last.
+pub fn files_of_companion(root: &Path, pin: &Artifact) -> impl Iterator<Item = PathBuf> + use<> {
+    let file = download(root, pin);
+    let checksums = checksum_files(file.parent().unwrap_or(root), &file, pin.companion);
+    checksums.into_iter().map(|(path, ..)| path).chain([file])
 }
 
 pub fn bin_folder(release_folder: &Path, platform: &Platform) -> PathBuf {

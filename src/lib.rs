@@ -76,7 +76,10 @@ pub use ops::{Absent, Gates, Kubesum, LockOptions, MirrorOptions, Options, Outda
 pub use origin::Origin;
 pub use parse::ParseError;
 pub use progress::{Level, Reporter, Task};
-pub use release::{ArtifactName, Kind, Platform, Selector, Series, Version};
+pub use release::{
+    ArtifactName, Companion, CompanionVersion, Kind, NamedCompanion, Platform, Selector, Series,
+    Version,
+};
 pub use report::{Action, Entry, FileType, Reason, Report, Status};
 pub use secrets::{has_secret, redact};
 pub use serve::{ServeOptions, Server};

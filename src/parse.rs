@@ -27,6 +27,8 @@ pub enum ParseError {
     SecretInPath,
     #[error("{quoted} is a vendor's or a package's version")]
     VendorBuild { quoted: String, upstream: String },
+    #[error("{quoted} is no companion; there are {known}")]
+    Companion { quoted: String, known: String },
     #[error("this processor has no hash back end {quoted}; it has {available}")]
     Backend { quoted: String, available: String },
 }

@@ -7,7 +7,7 @@ use crate::cause::Cause;
 use crate::hash::Digest;
 use crate::location::Location;
 use crate::origin::Origin;
-use crate::release::{ArtifactName, Kind, Platform, Version, binary};
+use crate::release::{ArtifactName, CompanionVersion, Kind, Platform, Version, binary};
 
 /// The result of an operation. A failed one has its report in [`Error::report`](crate::Error::report).
 #[derive(Clone, Debug, Default)]
@@ -19,6 +19,9 @@ pub struct Report {
     pub notes: Vec<String>,
     /// Remarks that the [`Reporter`](crate::Reporter) has heard already.
     pub warnings: Vec<String>,
+    /// The releases, companions and images in a mirror that the source does not cover. They were
+    /// left as they are.
+    pub uncovered: Vec<String>,
     /// What later patches say that they fix, if that was searched for.
     pub cves: Option<Vec<Cve>>,
     /// Whether the destination was changed, or would be by the `install` that was only previewed.
@@ -39,9 +42,11 @@ impl Report {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FileType {
-    /// A published download.
+    /// A download of Kubernetes.
     Tarball,
-    /// A file out of one.
+    /// A download of a companion.
+    Companion,
+    /// A file out of either.
     Binary,
     /// A container image as a whole.
     Image,
@@ -55,6 +60,7 @@ impl FileType {
     pub fn name(self) -> &'static str {
         match self {
             Self::Tarball => "tarball",
+            Self::Companion => "companion",
             Self::Binary => "binary",
             Self::Image => "image",
             Self::Other => "other",
@@ -192,6 +198,10 @@ pub enum Reason {
     ImageMoved,
     /// The source of digests does not have a pinned file.
     PinUnpublished,
+    /// A mirror has it by its own lock, and the source of digests does not cover it.
+    Uncovered,
+    /// A companion's pin differs from its checksum file.
+    CompanionDiffers,
     /// A lock asks for a file, and has no pin for it.
     Unpinned,
 }
@@ -200,8 +210,10 @@ pub enum Reason {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Entry {
-    /// The release that it belongs to.
+    /// The release of Kubernetes that it belongs to.
     pub release: Option<Version>,
+    /// The companion that it belongs to.
+    pub companion: Option<CompanionVersion>,
     /// Its published name, or else its own.
     pub name: String,
     /// What sort of file it is.
@@ -294,9 +306,14 @@ impl Entry {
 impl From<&Artifact> for Entry {
     fn from(artifact: &Artifact) -> Self {
         Self {
-            release: Some(artifact.release.clone()),
+            release: artifact.kubernetes_release().cloned(),
+            companion: artifact.companion_version(),
             name: artifact.name.to_string(),
-            file_type: FileType::Tarball,
+            file_type: if artifact.companion.is_some() {
+                FileType::Companion
+            } else {
+                FileType::Tarball
+            },
             kind: artifact.kind,
             platform: artifact.platform.clone(),
             url: Some(Location::Url(artifact.url.clone())),

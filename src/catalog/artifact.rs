@@ -7,23 +7,30 @@ use crate::cause::Cause;
 use crate::hash::Digest;
 use crate::location::Address;
 use crate::origin::Origin;
-use crate::release::{ArtifactName, Kind, Platform, Version};
+use crate::parse::ParseError;
+use crate::release::{ArtifactName, Companion, CompanionVersion, Kind, Platform, Version};
 use crate::text::quote;
 
 const UPSTREAM_TARBALLS: &str = "https://dl.k8s.io";
+pub(super) const UPSTREAM_COMPANIONS: &str = "https://github.com";
 
 /// The SHA-256 of each binary in a tarball, by its name.
 pub type Binaries = BTreeMap<ArtifactName, Digest>;
+
+/// Which download of which companion.
+pub type Slot = (CompanionVersion, Platform);
 
 /// A published file.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Artifact {
-    /// The release that it belongs to.
+    /// Its project, unless that is Kubernetes.
+    pub companion: Option<Companion>,
+    /// The release of that project that it belongs to.
     pub release: Version,
     /// Its file name.
     pub name: ArtifactName,
-    /// `None` for a file of a new sort.
+    /// `None` for a companion, and for a file of a new sort.
     pub kind: Option<Kind>,
     /// `None` for the sources, which serve all platforms.
     pub platform: Option<Platform>,
@@ -62,6 +69,7 @@ impl Artifact {
                 let (kind, platform) = (name.kind(), name.platform());
                 let (release, link) = (release.clone(), url.clone());
                 Ok(Self {
+                    companion: None,
                     release,
                     name,
                     kind,
@@ -76,6 +84,46 @@ impl Artifact {
         }
     }
 
+    pub(super) fn of_companion(
+        of: &CompanionVersion,
+        platform: &Platform,
+        digest: Digest,
+        origin: Origin,
+    ) -> Result<Self, ParseError> {
+        let name = of.file_name(platform)?;
+        let url = UPSTREAM_COMPANIONS.parse::<Address>()?.join(&format!("{}/{name}", of.folder()));
+        Ok(Self {
+            companion: Some(of.companion),
+            release: of.version.clone(),
+            name,
+            kind: None,
+            platform: Some(platform.clone()),
+            link: url.clone(),
+            url,
+            digest,
+            origin,
+            binaries: Binaries::new(),
+        })
+    }
+
+    /// Its companion with the version, if it has one.
+    pub fn companion_version(&self) -> Option<CompanionVersion> {
+        Some(CompanionVersion { companion: self.companion?, version: self.release.clone() })
+    }
+
+    pub(crate) fn slot(&self) -> Option<Slot> {
+        self.companion_version().zip(self.platform.clone())
+    }
+
+    pub(crate) fn kubernetes_release(&self) -> Option<&Version> {
+        self.companion.is_none().then_some(&self.release)
+    }
+
+    /// What messages call its release: `v1.36.1` or `containerd@2.1.4`.
+    pub fn release_name(&self) -> String {
+        self.companion_version().map_or_else(|| self.release.to_string(), |of| of.to_string())
+    }
+
     /// Such a digest would pass a file of no bytes, which needs no download.
     pub(super) fn refuse_if_empty(&self) -> Result<(), Cause> {
         let binaries = self.binaries.iter().find(|(_, digest)| digest.is_of_nothing());
@@ -83,7 +131,7 @@ impl Artifact {
             self.digest.is_of_nothing().then_some(&self.name).or(binaries.map(|(name, _)| name));
         let empty = |name| Cause::EmptyDigest {
             origin: self.origin.clone(),
-            file: format!("{name} of {}", self.release),
+            file: format!("{name} of {}", self.release_name()),
         };
         name.map(empty).map_or(Ok(()), Err)
     }
@@ -92,20 +140,55 @@ impl Artifact {
         Self { binaries, ..self }
     }
 
-    /// Where Kubernetes publishes it.
+    /// Where its project publishes it.
     pub(crate) fn upstream_url(&self) -> Address {
-        let host: Address = UPSTREAM_TARBALLS.parse().expect("a valid URL");
-        host.join(&self.short_path())
+        let host = if self.companion.is_some() { UPSTREAM_COMPANIONS } else { UPSTREAM_TARBALLS };
+        host.parse::<Address>().expect("a valid URL").join(&self.short_path())
     }
 
-    /// The platform of the binaries in it, if it has any.
+    /// Whether only unpacking can tell the digests of its binaries.
+    pub(crate) fn has_members(&self) -> bool {
+        self.companion.map_or(self.binaries_for().is_some(), |companion| !companion.is_bare())
+    }
+
+    /// The name of the program that it is, if it needs no unpacking.
+    pub(crate) fn as_program(&self) -> Option<ArtifactName> {
+        self.companion.filter(|companion| companion.is_bare())?.main_program()
+    }
+
+    /// With every digest of a binary that is known without a download.
+    pub(crate) fn with_known_binaries(mut self) -> Self {
+        self.binaries.extend(self.as_program().map(|name| (name, self.digest)));
+        self
+    }
+
+    /// The names of a companion's programs: as they are pinned, or else as they usually are.
+    pub(crate) fn programs(&self) -> Vec<&str> {
+        match self.binaries.is_empty() {
+            true => self.companion.map(Companion::programs).unwrap_or_default(),
+            false => self.binaries.keys().map(ArtifactName::as_str).collect(),
+        }
+    }
+
+    /// The name of the binary at this `path` inside it, if one is there.
+    pub(crate) fn binary_at(&self, path: &str) -> Option<ArtifactName> {
+        if let Some(of) = self.companion_version() {
+            return of.program_at(path, self.platform.as_ref()?);
+        }
+        let (kind, name) = path.strip_prefix("kubernetes/")?.split_once("/bin/")?;
+        Kind::WITH_BINARIES.contains(&kind.parse().ok()?).then(|| name.parse().ok())?
+    }
+
+    /// The platform of the binaries in it, if it has any that are also published bare.
     pub(crate) fn binaries_for(&self) -> Option<&Platform> {
         self.platform.as_ref().filter(|_| self.kind >= Some(Kind::Client))
     }
 
-    /// `v1.36.1/kubernetes.tar.gz`.
+    /// Its path on its project's host, such as `v1.36.1/kubernetes.tar.gz`.
     pub(crate) fn short_path(&self) -> String {
-        format!("{}/{}", self.release, self.name)
+        let folder =
+            self.companion_version().map_or_else(|| self.release.to_string(), |of| of.folder());
+        format!("{folder}/{}", self.name)
     }
 
     /// Changelogs give no sizes. This orders the work, and starts the progress bars.
@@ -120,7 +203,7 @@ impl Artifact {
 
 impl fmt::Display for Artifact {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} of {}", self.name, self.release)
+        write!(f, "{} of {}", self.name, self.release_name())
     }
 }
 

@@ -19,6 +19,8 @@ pub struct Listing {
     pub(super) requests: BTreeSet<Request>,
     /// A lock file's.
     pub(super) images: Vec<PinnedImage>,
+    /// A lock file's.
+    pub(super) companions: Vec<Artifact>,
     index: OnceLock<Index>,
 }
 
@@ -38,6 +40,7 @@ impl Listing {
         let mut listing = Self {
             requests: lock.requests.clone(),
             images: lock.images().cloned().collect(),
+            companions: lock.companions().cloned().collect(),
             sha256,
             ..Self::default()
         };
@@ -73,7 +76,7 @@ impl Listing {
 
     pub(super) fn index(&self) -> &Index {
         self.index.get_or_init(|| {
-            let mut index = Index::default();
+            let mut index = Index { has_sha256: !self.companions.is_empty(), ..Index::default() };
             for Artifact { release, name, digest, binaries, .. } in self.artifacts() {
                 index.releases_by_digest.entry(*digest).or_default().push(release.clone());
                 for (binary, digest) in binaries {

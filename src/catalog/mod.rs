@@ -17,7 +17,7 @@ mod sources;
 pub mod sums;
 mod trusted;
 
-pub use artifact::{Artifact, Binaries, Cve, Image};
+pub use artifact::{Artifact, Binaries, Cve, Image, Slot};
 pub use built_in::is_newer_than_known;
 pub use cache::{Cache, CacheFolder};
 pub use filter::{Choice, Filter};

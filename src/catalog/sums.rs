@@ -1,4 +1,5 @@
-//! Lists in the forms that `sha512sum -c` and `sha256sum -c` read.
+//! Lists in the forms that `sha512sum -c` and `sha256sum -c` read. One may stand inside a PGP
+//! clear-signed message, whose signature is not checked.
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
@@ -25,9 +26,10 @@ pub fn parse(bytes: &[u8], name: &str) -> Result<Vec<Sum>> {
     let bytes = text.as_deref().map_or(bytes, str::as_bytes);
 
     let (source, mut form, mut sums) = (Origin::new(name), None, Vec::new());
+    let mut armor = Armor::Before;
     for (index, line) in bytes.split(|&byte| byte == b'\n').enumerate() {
         let line = line.strip_suffix(b"\r").unwrap_or(line).trim_ascii_start();
-        if line.is_empty() || line.starts_with(b"#") {
+        if armor.skips(line) || line.is_empty() || line.starts_with(b"#") {
             continue;
         }
         let origin = source.at(index + 1, None);
@@ -35,7 +37,10 @@ pub fn parse(bytes: &[u8], name: &str) -> Result<Vec<Sum>> {
             .map_err(|fault| Cause::MalformedSums { origin: origin.clone(), fault })?;
         sums.push(Sum { path: crate::os::path_from_bytes(&path), digest, origin });
     }
-    Ok(sums)
+    if matches!(armor, Armor::Before | Armor::None) {
+        return Ok(sums);
+    }
+    Err(Cause::MalformedSums { origin: source, fault: "its PGP message is cut short".to_owned() })
 }
 
 /// The same, or else the bare digest of a sidecar, which is taken to be that of `subject`.
@@ -46,6 +51,36 @@ pub fn parse_or_bare(bytes: &[u8], name: &str, subject: &Path) -> Result<Vec<Sum
             Ok(vec![Sum { path: subject.to_owned(), digest, origin: Origin::new(name) }])
         }
         None => parse(bytes, name),
+    }
+}
+
+/// Where a line stands in a clear-signed message.
+#[derive(Clone, Copy)]
+enum Armor {
+    Before,
+    Headers,
+    Text,
+    Signature,
+    None,
+}
+
+impl Armor {
+    /// Moves past `line`, and says whether it is part of the wrapping.
+    fn skips(&mut self, line: &[u8]) -> bool {
+        let is_skipped;
+        (*self, is_skipped) = match (*self, line.trim_ascii_end()) {
+            (Self::Before, b"-----BEGIN PGP SIGNED MESSAGE-----") => (Self::Headers, true),
+            (Self::Before, [_, ..]) => (Self::None, false),
+            (Self::Headers, line) if line.starts_with(b"Hash:") => (Self::Headers, true),
+            (Self::Headers | Self::Text, b"-----BEGIN PGP SIGNATURE-----") => {
+                (Self::Signature, true)
+            }
+            (Self::Signature, b"-----END PGP SIGNATURE-----") => (Self::None, true),
+            (Self::Signature, _) => (Self::Signature, true),
+            (Self::Headers, _) => (Self::Text, false),
+            (other, _) => (other, false),
+        };
+        is_skipped
     }
 }
 

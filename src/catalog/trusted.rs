@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::built_in::BuiltIn;
 use super::lock::{Lock, Request};
-use super::{Artifact, Cve, Listing, PinnedImage, Release};
+use super::{Artifact, Cve, Listing, PinnedImage, Release, Slot};
 use crate::cause::{Cause, Result};
 use crate::hash::{Algorithm, Digest, Fingerprint};
-use crate::release::{ArtifactName, Selector, Series, Version};
+use crate::release::{ArtifactName, NamedCompanion, Platform, Selector, Series, Version};
 
 /// Only [`Sources`](super::Sources) adds to it, so it cannot change while work borrows it.
 #[derive(Clone, Default)]
@@ -21,6 +21,8 @@ pub struct Catalog {
     pub(super) built_in: Option<BuiltIn<'static>>,
     /// What was asked for by version, or why that could not be had.
     pub(super) resolved: BTreeMap<Version, Result<Option<Arc<Release>>>>,
+    /// The same for the downloads of companions.
+    pub(super) checksums: BTreeMap<Slot, Result<Option<Artifact>>>,
 }
 
 impl Catalog {
@@ -41,8 +43,55 @@ impl Catalog {
         merged.map(|release| release.usable().map(Arc::new)).transpose()
     }
 
-    pub fn artifact(&self, version: &Version, name: &ArtifactName) -> Result<Option<Artifact>> {
-        Ok(self.release(version)?.and_then(|release| release.get(name).cloned()))
+    /// What is believed of the file that `pin` speaks of.
+    pub fn published(&self, pin: &Artifact) -> Result<Option<Artifact>> {
+        match pin.slot() {
+            Some(slot) => self.companion(&slot),
+            None => {
+                Ok(self.release(&pin.release)?.and_then(|release| release.get(&pin.name).cloned()))
+            }
+        }
+    }
+
+    pub fn companion(&self, slot: &Slot) -> Result<Option<Artifact>> {
+        let pinned = || self.pinned_companions().find(|pin| pin.slot().as_ref() == Some(slot));
+        self.checksums.get(slot).cloned().unwrap_or_else(|| Ok(pinned().cloned()))
+    }
+
+    /// Those of the lock file, if that is the source.
+    pub fn pinned_companions(&self) -> impl DoubleEndedIterator<Item = &Artifact> {
+        self.listings.iter().flat_map(|listing| &listing.companions)
+    }
+
+    /// Whether it is a lock file with companions or images, and no release.
+    pub fn has_only_extras(&self) -> bool {
+        self.all_listed().next().is_none()
+            && (self.pinned_companions().next().is_some() || self.pinned_images().next().is_some())
+    }
+
+    /// A mirror's lock may pin two versions, and then the user must choose.
+    pub fn the_pin_of(&self, named: &NamedCompanion, platform: &Platform) -> Result<&Artifact> {
+        let is_meant = |pin: &&Artifact| {
+            pin.slot().is_some_and(|(of, own)| named.covers(&of) && own == *platform)
+        };
+        match self.pinned_companions().filter(is_meant).collect::<Vec<_>>()[..] {
+            [only] => Ok(only),
+            [] => {
+                Err(Cause::UnpinnedCompanion { named: named.clone(), platform: platform.clone() })
+            }
+            ref several => Err(Cause::SeveralVersions {
+                digests: self.name.clone(),
+                versions: several.iter().filter_map(|pin| pin.companion_version()).collect(),
+            }),
+        }
+    }
+
+    /// The pinned binary of a companion that a file with these digests is.
+    pub fn companions_binary_with(&self, file: &Fingerprint) -> Option<(&Artifact, ArtifactName)> {
+        self.pinned_companions().find_map(|pin| {
+            let known = pin.clone().with_known_binaries().binaries;
+            Some((pin, known.into_iter().find(|(_, digest)| file.matches(digest))?.0))
+        })
     }
 
     /// A catalog in which `lock` speaks for its own files, and this one for all others.
@@ -73,6 +122,7 @@ impl Catalog {
             let artifacts = release.iter().flat_map(|release| release.artifacts());
             found.extend(artifacts.filter(|artifact| file.matches(&artifact.digest)).cloned());
         }
+        found.extend(self.pinned_companions().filter(|pin| file.matches(&pin.digest)).cloned());
         Ok(found)
     }
 
@@ -175,6 +225,11 @@ impl Catalog {
     /// Those of the lock file, if that is the source.
     pub fn pinned_images(&self) -> impl Iterator<Item = &PinnedImage> {
         self.listings.iter().flat_map(|listing| &listing.images)
+    }
+
+    /// Whether it is a lock file that says nothing of this image's tag.
+    pub fn passes_over(&self, image: &PinnedImage) -> bool {
+        self.is_lock && !self.pinned_images().any(|pin| pin.reference == image.reference)
     }
 
     pub(super) fn listed(&self, version: &Version) -> impl Iterator<Item = &Release> {

@@ -7,7 +7,7 @@ use kubesum::{Address, Location, NamedImage, has_secret, redact};
 use crate::outcome::{Failure, Result};
 
 /// The flags that take an address. Each has a variable too.
-const FLAGS: [&str; 4] = ["from", "changelog", "upstream", "image-digests"];
+const FLAGS: [&str; 5] = ["from", "changelog", "upstream", "image-digests", "companion-digests"];
 
 /// Runs before the flags are parsed, since their errors and all later ones repeat what was typed.
 pub fn refuse_misplaced() -> Result<()> {
@@ -49,7 +49,7 @@ pub fn refuse_misplaced() -> Result<()> {
             redact(&value.replace('\n', " "))
         ))
         .with_hint(
-            "--from, --changelog, --upstream and --image-digests take addresses, and so does `push` after https://. If it is a path, begin it with ./",
+            "--from, --changelog, --upstream, --image-digests and --companion-digests take addresses, and so does `push` after https://. If it is a path, begin it with ./",
         )),
     }
 }

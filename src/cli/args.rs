@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{
     ArgGroup, ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum,
 };
-use kubesum::{Level, NamedImage, Platform, Selector, Series};
+use kubesum::{CompanionVersion, Level, NamedImage, Platform, Selector, Series};
 
 use crate::settings::{CacheArgs, DownloadArgs, FilterArgs, Removal, SourceArgs, path};
 
@@ -91,6 +91,7 @@ Examples:
         mut_arg("lock", |lock| lock.help("The lock file to write or check [default: kubesum.lock]")),
         after_help = "Examples:
   kubesum lock 1.36 --kind client,node --platform linux/amd64 --binaries --images
+  kubesum lock --with containerd@2.1.4,runc@1.4.0
   kubesum lock 1.37 --remove 1.36
   kubesum lock --update
   kubesum lock --check --deny-cves")]
@@ -102,7 +103,8 @@ Examples:
 Examples:
   kubesum mirror 1.35 1.36 --platform linux/amd64 -o mirror
   kubesum mirror 1.37 --remove 1.35 --dry-run -o mirror
-  kubesum mirror --lock carried.lock --offline -o mirror"
+  kubesum mirror --lock new.lock --since old.lock -o delta
+  kubesum mirror --lock new.lock --from delta --offline -o mirror"
     )]
     Mirror(Mirror),
     /// Serve a mirror's files, and its images as a registry to pull from
@@ -200,9 +202,12 @@ pub struct Verify {
     /// The release they should be from [default: from the path, the digest or the binary]
     #[arg(long)]
     pub release: Option<Selector>,
-    /// Check just the Kubernetes binaries in these folders [default: those on PATH]
+    /// Check just the binaries of Kubernetes and pinned companions in these folders [default: those on PATH]
     #[arg(long, conflicts_with_all = ["sums", "kind"])]
     pub installed: bool,
+    /// With --lock, expect only what this older lock lacks
+    #[arg(long, value_name = "LOCK", value_parser = path(), conflicts_with_all = ["sums", "installed"])]
+    pub since: Option<PathBuf>,
     /// Check the files in this SHA512SUMS or SHA256SUMS list instead
     #[arg(long, value_name = "FILE", value_parser = path(), conflicts_with_all = ["paths", "release", "kind", "platform"])]
     pub sums: Option<PathBuf>,
@@ -223,7 +228,7 @@ pub struct Verify {
 pub struct Install {
     /// v1.36.1, 1.36 or stable
     pub release: Selector,
-    /// Such as kubectl, kubeadm and kubelet
+    /// Such as kubeadm and kubelet, or a companion that --lock pins, such as containerd
     #[arg(value_name = "BINARY", required = true, value_delimiter = ',')]
     pub binaries: Vec<String>,
     /// The folder to install into; it is created
@@ -244,10 +249,10 @@ pub struct Install {
 }
 
 #[derive(Args)]
-#[command(group = ArgGroup::new("gates").multiple(true).requires("check").conflicts_with_all(["releases", "update", "binaries", "images", "image", "remove"]))]
+#[command(group = ArgGroup::new("gates").multiple(true).requires("check").conflicts_with_all(["releases", "update", "binaries", "images", "image", "with", "remove"]))]
 pub struct Lock {
     /// v1.36.1, 1.36 or stable, to add to the file
-    #[arg(value_name = "RELEASE", required_unless_present_any = ["update", "check", "binaries", "images", "image", "remove", "gates"])]
+    #[arg(value_name = "RELEASE", required_unless_present_any = ["update", "check", "binaries", "images", "image", "with", "remove", "gates"])]
     pub releases: Vec<Selector>,
     /// Download the tarballs, and pin the binaries in them too
     #[arg(long, conflicts_with_all = ["update", "check"])]
@@ -258,7 +263,10 @@ pub struct Lock {
     /// Pin one more image, NAME:TAG or NAME:TAG@sha256:HEX; repeatable
     #[arg(long, value_name = "REF", conflicts_with_all = ["update", "check"])]
     pub image: Vec<NamedImage>,
-    /// Drop a version, series or image; a release that is added takes over its choices
+    /// Pin containerd, runc, cni-plugins, crictl or etcd, with commas
+    #[arg(long, value_name = "NAME@VERSION", value_delimiter = ',', conflicts_with_all = ["update", "check"])]
+    pub with: Vec<CompanionVersion>,
+    /// Drop a version, series, companion or image; a release that is added takes over its choices
     #[arg(long, value_name = "WHAT", conflicts_with_all = ["update", "check"])]
     pub remove: Vec<Removal>,
     /// Move each series to its newest final release
@@ -294,10 +302,13 @@ pub struct Mirror {
     /// The mirror's folder; it is created
     #[arg(short, long, value_name = "DIR", value_parser = path())]
     pub output: PathBuf,
+    /// With --lock, hold only what this older lock lacks, and unpack nothing
+    #[arg(long, value_name = "LOCK", value_parser = path())]
+    pub since: Option<PathBuf>,
     /// Keep to tarballs; a later run without this unpacks them
     #[arg(long)]
     pub no_binaries: bool,
-    /// Remove a version, a series or an image, if the rest succeeds; repeatable
+    /// Remove a version, series, companion or image, if the rest succeeds; repeatable
     #[arg(long, value_name = "WHAT")]
     pub remove: Vec<Removal>,
     /// Show what would change

@@ -7,6 +7,16 @@ use std::io::ErrorKind::{
 
 use kubesum::{Cause, Fault, ParseError, Reason, Version};
 
+pub fn for_uncovered(names: &[String]) -> Option<String> {
+    let flags: Vec<_> = names.iter().map(|name| format!("--remove {name}")).collect();
+    (!names.is_empty()).then(|| {
+        format!(
+            "once no node needs what was left unchecked, run this again with {}",
+            flags.join(" ")
+        )
+    })
+}
+
 pub fn for_reason(reason: &Reason) -> Option<String> {
     let hint = match reason {
         Reason::Unchecked(cause) => return for_cause(cause),
@@ -47,6 +57,13 @@ pub fn for_reason(reason: &Reason) -> Option<String> {
         Reason::ImageMoved => {
             "a pin is never changed for you. Find out why it differs. To re-pin on purpose, run `kubesum lock \
              --remove REF --image REF`; for a release's image, delete its [[image]] entry and run `kubesum lock --update`"
+        }
+        Reason::CompanionDiffers => {
+            "a pin is never changed for you. Find out why it differs; to re-pin on purpose, run `kubesum lock \
+             --remove NAME --with NAME@VERSION`, and give a mirror the same --remove"
+        }
+        Reason::Uncovered => {
+            "name a source that covers it too, or take it out with `kubesum mirror --remove WHAT -o MIRROR`"
         }
         Reason::PinUnpublished => "name a source that has every pinned release",
         Reason::Unpinned => "`kubesum lock --update` pins it afresh",
@@ -177,8 +194,34 @@ pub fn for_cause(cause: &Cause) -> Option<String> {
         Cause::ForeignFiles(_) => {
             "if kubesum is to take their place, move them away; or mirror into another folder"
         }
-        Cause::UnconfirmedPins { .. } => "--remove takes a release or an image out of the mirror",
+        Cause::UnconfirmedPins { .. } => {
+            "--remove takes a release, a companion or an image out of the mirror"
+        }
 
+        Cause::NothingCovered { .. } => "name the lock file or the changelog that it was made from",
+        Cause::NothingNew { .. } => "there is nothing to carry; --since names the older lock",
+        Cause::SinceWithoutLock => "--since needs the newer one, named with --lock",
+        Cause::NoCompanionDigests => {
+            "name a copy of GitHub's downloads with --companion-digests (https://github.com will do), or check against a lock file"
+        }
+        Cause::UnpublishedCompanion { .. } => {
+            "check the version, and that its project builds it for the lock's Linux platforms"
+        }
+        Cause::UnpinnedCompanion { named, platform } => {
+            let version = if named.version.is_some() { "" } else { "@VERSION" };
+            return Some(format!(
+                "pin it with `kubesum lock --with {named}{version} --platform {platform}`, and pass that file with --lock"
+            ));
+        }
+        Cause::SeveralVersions { .. } => {
+            "give `install` one as NAME@VERSION, or use a lock that pins one"
+        }
+        Cause::PartOfCompanion { companion, .. } => {
+            return Some(format!("name {companion} instead"));
+        }
+        Cause::CompanionDigests { source: Fault::Offline, .. } => {
+            "name a lock file with --lock, or a folder of checksum files with --companion-digests"
+        }
         Cause::NoImageDigests => {
             "name Kubernetes' images.yaml files with --image-digests, or check against a lock file"
         }
@@ -203,7 +246,9 @@ pub fn for_cause(cause: &Cause) -> Option<String> {
         } => {
             "check that it is a registry, and that the project in the prefix exists and takes pushes"
         }
-        Cause::ImageDigests { source, .. } | Cause::Push { source, .. } => for_fault(source),
+        Cause::CompanionDigests { source, .. }
+        | Cause::ImageDigests { source, .. }
+        | Cause::Push { source, .. } => for_fault(source),
         Cause::MalformedImageList { .. } => {
             "save the raw images.yaml from the kubernetes/k8s.io repository"
         }
@@ -261,7 +306,8 @@ fn for_fault(fault: &Fault) -> &'static str {
             "check the credentials in the URL, in KUBESUM_TOKEN, in .netrc or, for a registry, from `docker login`"
         }
         Fault::File(_) if fault.is_not_found() => {
-            "--from names a folder that holds release/VERSION or VERSION, or a URL with its https://"
+            "--from names a mirror's folder, or a URL with its https://. If it is a delta, an earlier one may have been \
+             skipped: name that with --from too, or make one with --since the lock that was last applied"
         }
         _ if fault.is_not_found() => {
             "check that the source holds this release; a new one can take hours to spread"

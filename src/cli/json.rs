@@ -38,6 +38,7 @@ struct Failure<'a> {
 #[derive(Serialize)]
 struct File<'a> {
     release: Option<String>,
+    companion: Option<String>,
     name: String,
     r#type: &'static str,
     kind: Option<String>,
@@ -160,6 +161,7 @@ impl Serialize for Files<'_> {
 fn file<'a>(entry: &Entry, check: Option<Check<'a>>) -> File<'a> {
     File {
         release: text(entry.release.as_ref()),
+        companion: text(entry.companion.as_ref()),
         name: entry.name.clone(),
         r#type: entry.file_type.name(),
         kind: text(entry.kind),

@@ -7,7 +7,7 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use crate::outcome::{Failure, Output, Result, report_of};
 use crate::printable::printable;
-use crate::text::{cves, details, notes, subject, verdict};
+use crate::text::{cves, details, notes, release_of, subject, verdict};
 
 pub fn render(out: &mut dyn Write, result: &Result<Output>) -> io::Result<()> {
     let mut suite = TestSuite::new("kubesum");
@@ -49,7 +49,7 @@ fn file_case(entry: &Entry) -> TestCase {
     );
     let mut case = TestCase::new(printable(&subject(entry)).into_owned(), status);
     case.set_classname(
-        entry.release.as_ref().map_or("kubesum".to_owned(), |release| format!("kubesum {release}")),
+        release_of(entry).map_or("kubesum".to_owned(), |release| format!("kubesum {release}")),
     );
     let hex = |digest: Option<Digest>| digest.map(|digest| digest.to_string());
     let platform = entry.platform.as_ref().map(ToString::to_string);

@@ -26,6 +26,11 @@ pub async fn run(
     let mut options = Options::default();
     options.reporter = Some(terminal.clone());
     options.backend = variable("KUBESUM_HASH").map_or(Ok(options.backend), |name| name.parse())?;
+    if let Command::Mirror(args::Mirror { since, .. })
+    | Command::Verify(args::Verify { since, .. }) = command
+    {
+        options.digests.since.clone_from(since);
+    }
     let with = |source: &SourceArgs, download: Option<&DownloadArgs>| {
         let mut options = options.clone();
         source.apply(&mut options, matches)?;
@@ -144,7 +149,7 @@ async fn list(kubesum: &Kubesum, args: &args::List) -> Result<Output> {
 fn sums(artifacts: &[Artifact]) -> Result<String> {
     if artifacts.windows(2).any(|pair| pair[0].digest.algorithm() != pair[1].digest.algorithm()) {
         return Err(Failure::usage("one sums list cannot hold both SHA-512 and SHA-256 digests")
-            .with_hint("list the older releases separately"));
+            .with_hint("name the releases, which leaves companions out, and list those before v1.12 separately"));
     }
     let releases: BTreeSet<_> = artifacts.iter().map(|artifact| &artifact.release).collect();
     let line = |Artifact { release, name, digest, .. }: &Artifact| match releases.len() {
@@ -167,12 +172,14 @@ async fn lock(kubesum: &Kubesum, args: &args::Lock) -> Result<Report> {
         Ok(kubesum.update_lock(path).await?)
     } else {
         let mut options = LockOptions::default();
-        (options.releases, (options.remove, options.remove_images)) =
+        (options.releases, (options.remove, options.remove_companions, options.remove_images)) =
             (args.releases.clone(), Removal::sorted(&args.remove));
         (options.images, options.extra_images) = (args.images, args.image.clone());
         (options.filter, options.binaries) = (args.filter.filter()?, args.binaries);
-        let is_for_images = !args.image.is_empty() && options.filter.kinds.is_none();
-        if options.releases.is_empty() && options.filter != Default::default() && !is_for_images {
+        options.companions.clone_from(&args.with);
+        let is_for_extras =
+            args.image.len() + args.with.len() > 0 && options.filter.kinds.is_none();
+        if options.releases.is_empty() && options.filter != Default::default() && !is_for_extras {
             return Err(Failure::usage(
                 "--kind and --platform choose what to add, and no release is named",
             ));
@@ -186,7 +193,8 @@ async fn mirror(kubesum: &Kubesum, args: &args::Mirror) -> Result<Report> {
     options.releases.clone_from(&args.releases);
     options.filter = args.filter.filter()?;
     options.no_binaries = args.no_binaries;
-    (options.remove, options.remove_images) = Removal::sorted(&args.remove);
+    (options.remove, options.remove_companions, options.remove_images) =
+        Removal::sorted(&args.remove);
     options.dry_run = args.dry_run;
     Ok(kubesum.mirror(&args.output, &options).await?)
 }

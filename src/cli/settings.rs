@@ -10,8 +10,8 @@ use clap::builder::{BoolishValueParser, PathBufValueParser, TypedValueParser};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args};
 use kubesum::{
-    CacheFolder, DigestSource, Filter, Location, NamedImage, Options, ParseError, Reference,
-    Selector,
+    CacheFolder, DigestSource, Filter, Location, NamedCompanion, NamedImage, Options, ParseError,
+    Reference, Selector,
 };
 
 use crate::addresses::{at_commas, location};
@@ -43,6 +43,9 @@ pub struct SourceArgs {
     /// Take published digests of images from this file or URL; repeatable
     #[arg(long, value_name = "SOURCE", env = "KUBESUM_IMAGE_DIGESTS", hide_env = true)]
     image_digests: Vec<String>,
+    /// Take companions' checksum files from this URL or folder instead of GitHub
+    #[arg(long, value_name = "BASE", env = "KUBESUM_COMPANION_DIGESTS", hide_env = true)]
+    companion_digests: Option<String>,
     /// Ask afresh, past built-in and cached digests
     #[arg(long)]
     refresh: bool,
@@ -78,7 +81,7 @@ const NETWORK: &str = "Network";
 #[derive(Args)]
 #[command(next_help_heading = NETWORK)]
 pub struct DownloadArgs {
-    /// Get tarballs and images from this mirror, a URL or a folder; repeatable
+    /// Get files and images from this mirror, a URL or a folder; repeatable
     #[arg(long, value_name = "BASE", env = "KUBESUM_FROM", hide_env = true)]
     from: Vec<String>,
     /// Show this certificate and key to the --from hosts
@@ -99,6 +102,7 @@ pub struct DownloadArgs {
 #[derive(Clone)]
 pub enum Removal {
     Release(Selector),
+    Companion(NamedCompanion),
     Image(Reference),
 }
 
@@ -106,23 +110,28 @@ impl FromStr for Removal {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        match text.contains([':', '/']) {
-            true => text.parse().map(|image: NamedImage| Self::Image(image.reference)),
-            false => text.parse().map(Self::Release),
+        match text.parse() {
+            _ if text.contains([':', '/']) => {
+                text.parse().map(|image: NamedImage| Self::Image(image.reference))
+            }
+            Ok(companion) => Ok(Self::Companion(companion)),
+            Err(error) if text.contains('@') => Err(error),
+            Err(_) => text.parse().map(Self::Release),
         }
     }
 }
 
 impl Removal {
-    pub fn sorted(all: &[Self]) -> (Vec<Selector>, Vec<Reference>) {
-        let (mut releases, mut images) = (Vec::new(), Vec::new());
+    pub fn sorted(all: &[Self]) -> (Vec<Selector>, Vec<NamedCompanion>, Vec<Reference>) {
+        let (mut releases, mut companions, mut images) = (Vec::new(), Vec::new(), Vec::new());
         for removal in all.iter().cloned() {
             match removal {
                 Self::Release(release) => releases.push(release),
+                Self::Companion(companion) => companions.push(companion),
                 Self::Image(image) => images.push(image),
             }
         }
-        (releases, images)
+        (releases, companions, images)
     }
 }
 
@@ -154,6 +163,7 @@ impl SourceArgs {
         }
         options.digests.upstream = self.upstream.as_deref().map(str::parse).transpose()?;
         options.digests.images = locations(&self.image_digests, "image_digests", matches)?;
+        options.digests.companions = self.companion_digests.as_deref().map(location).transpose()?;
         options.digests.refresh = self.refresh;
         self.cache.apply(options);
         if self.no_cache {

@@ -8,6 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use kubesum::{Action, Artifact, Entry, FileType, Level, Report, Reporter, Status};
 
 use crate::args::Format;
+use crate::hints;
 use crate::outcome::{Output, Result, report_of};
 use crate::printable::printable;
 use crate::terminal::{BAD, GOOD, Terminal};
@@ -47,13 +48,12 @@ pub fn render(out: &mut dyn Write, result: &Result<Output>, listing: Listing) ->
 
 fn table(out: &mut dyn Write, artifacts: &[Artifact]) -> io::Result<()> {
     let widest = |width: fn(&Artifact) -> usize| artifacts.iter().map(width).max().unwrap_or(0);
-    let (releases, names) =
-        (widest(|a| a.release.to_string().len()), widest(|a| a.name.as_str().len()));
-    artifacts.iter().try_for_each(|Artifact { release, name, digest, url, .. }| {
+    let (releases, names) = (widest(|a| a.release_name().len()), widest(|a| a.name.as_str().len()));
+    artifacts.iter().try_for_each(|artifact @ Artifact { name, digest, url, .. }| {
         writeln!(
             out,
             "{:releases$}  {:names$}  {digest}  {url}",
-            release.to_string(),
+            artifact.release_name(),
             name.as_str()
         )
     })
@@ -79,8 +79,8 @@ fn lines(out: &mut dyn Write, report: &Report, listing: Listing) -> io::Result<(
 fn headline(entry: &Entry) -> String {
     let style = if entry.is_failure() { BAD } else { GOOD };
     // Without a path, the subject is the published name, which tells all of that.
-    let release = entry.release.iter().map(ToString::to_string);
-    let about = release
+    let about = release_of(entry)
+        .into_iter()
         .chain(entry.platform.iter().map(ToString::to_string))
         .filter(|_| entry.path.is_some());
     let action = entry.action.filter(|_| entry.status.is_some());
@@ -95,10 +95,7 @@ fn failures(report: &Report) -> Vec<String> {
     for entry in report.entries.iter().filter(|entry| entry.is_failure()) {
         let own_names = [
             entry.path.as_ref().map(|path| (path.display().to_string(), "FILE")),
-            entry
-                .release
-                .as_ref()
-                .map(|release| (format!("{release}/{}", entry.name), "VERSION/NAME")),
+            release_of(entry).map(|release| (format!("{release}/{}", entry.name), "VERSION/NAME")),
         ];
         let general = |line: String| {
             own_names.iter().flatten().fold(line, |line, (own, any)| line.replace(own, any))
@@ -133,18 +130,23 @@ pub fn verdict(entry: &Entry) -> &'static str {
     entry.status.map(Status::name).or(entry.action.map(Action::name)).unwrap_or_default()
 }
 
+pub fn release_of(entry: &Entry) -> Option<String> {
+    entry
+        .release
+        .as_ref()
+        .map(ToString::to_string)
+        .or(entry.companion.as_ref().map(ToString::to_string))
+}
+
 pub fn subject(entry: &Entry) -> String {
-    match (&entry.path, &entry.release) {
+    let platform = entry.platform.as_ref().filter(|_| entry.file_type == FileType::Binary);
+    match (&entry.path, release_of(entry).filter(|_| entry.file_type != FileType::Image)) {
         (Some(path), _) => path.display().to_string(),
-        (None, _) if entry.file_type == FileType::Image => entry.name.clone(),
-        (None, Some(release)) => match entry
-            .kind
-            .zip(entry.platform.as_ref())
-            .filter(|_| entry.file_type == FileType::Binary)
-        {
-            Some((kind, platform)) => format!("{release}/{kind}/{platform}/{}", entry.name),
-            None => format!("{release}/{}", entry.name),
-        },
+        (None, Some(release)) => {
+            let kind = entry.kind.map(|kind| format!("{kind}/")).unwrap_or_default();
+            let within = platform.map(|platform| format!("{kind}{platform}/")).unwrap_or_default();
+            format!("{release}/{within}{}", entry.name)
+        }
         (None, None) => entry.name.clone(),
     }
 }
@@ -168,6 +170,7 @@ pub fn details(entry: &Entry) -> Vec<String> {
 pub fn conclude(result: &Result<Output>, format: Format, terminal: &Terminal) {
     match (result, report_of(result)) {
         (Ok(_), Some(report)) if !report.entries.is_empty() => {
+            hints::for_uncovered(&report.uncovered).iter().for_each(|hint| terminal.hint(hint));
             terminal.message(Level::Info, &totals(report))
         }
         (Ok(_), _) => {}

@@ -119,8 +119,8 @@ fn subject(path: Option<&Path>, expected: &Expected) -> Entry {
     let (at, digest) =
         (path.map(Entry::at).unwrap_or_default(), expected.digests().first().copied());
     match &expected.content {
-        Content::Download(artifact) | Content::Pin(artifact) | Content::PinAndUrl(artifact) => {
-            Entry { path: at.path, ..artifact.into() }
+        Content::Download(artifact) | Content::Pin { pin: artifact, .. } => {
+            Entry { path: at.path, ..Entry::from(&**artifact) }
         }
         Content::Member { tarball, .. } | Content::Members(tarball) => Entry {
             name: at.name,
@@ -128,7 +128,7 @@ fn subject(path: Option<&Path>, expected: &Expected) -> Entry {
             path: at.path,
             url: None,
             digest,
-            ..tarball.into()
+            ..Entry::from(&**tarball)
         },
         Content::BinaryPin { tarball, name, digest } => Entry::binary(tarball, name, *digest),
         Content::Image(pin) | Content::ImagePin(pin) => pin.into(),
@@ -168,6 +168,10 @@ fn comparable(expected: &Expected, found: &Fingerprint) -> Option<Digest> {
 fn explain(wrong: &Sample, catalog: &Catalog) -> Option<(Reason, String)> {
     let binary = catalog.binaries_with(&wrong.fingerprint).next().and_then(|(tarball, name)| {
         Some(format!("{name} of {} for {}", tarball.release, tarball.platform.as_ref()?))
+    });
+    let binary = binary.or_else(|| {
+        let (pin, name) = catalog.companions_binary_with(&wrong.fingerprint)?;
+        Some(format!("{name} of {} for {}", pin.release_name(), pin.platform.as_ref()?))
     });
     match binary.or_else(|| Some(catalog.identify(&wrong.fingerprint).ok()?.first()?.to_string())) {
         Some(other) => Some((Reason::OtherFile, format!("it is really {other}"))),

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::catalog::{Artifact, PinnedImage};
+use crate::catalog::{Artifact, Catalog, PinnedImage};
 use crate::cause::Cause;
 use crate::hash::{Algorithm, Digest};
 use crate::oci::Reference;
 use crate::oci::index::Tag;
 use crate::origin::Origin;
-use crate::release::{ArtifactName, Version};
+use crate::release::{ArtifactName, Companion, Version};
 use crate::report::Reason;
 
 #[derive(Clone)]
@@ -26,26 +26,27 @@ pub struct Expected {
 
 #[derive(Clone)]
 pub enum Content {
-    Download(Artifact),
+    Download(Arc<Artifact>),
     /// A file out of a verified tarball. `digests` has its SHA-256, and may have its SHA-512.
     Member {
-        tarball: Artifact,
+        tarball: Arc<Artifact>,
         digests: Vec<Digest>,
     },
     /// A folder of the members of a tarball that a dry run does not have.
-    Members(Artifact),
+    Members(Arc<Artifact>),
     /// What a line of the user's sums list says.
     Listed {
         digest: Digest,
         origin: Origin,
     },
-    /// This pin's digest, in the source of digests.
-    Pin(Artifact),
-    /// This pin's URL too.
-    PinAndUrl(Artifact),
+    /// This pin's digest, and its URL if that counts, in the source of digests.
+    Pin {
+        pin: Arc<Artifact>,
+        url_counts: bool,
+    },
     /// This pin, in what its verified tarball holds.
     BinaryPin {
-        tarball: Artifact,
+        tarball: Arc<Artifact>,
         name: ArtifactName,
         digest: Digest,
     },
@@ -109,6 +110,15 @@ pub struct Sums {
     pub sidecars: Place,
     /// `None` where a sums list is the user's own business.
     pub lists: Option<Place>,
+    /// Whose names and forms they have, if not Kubernetes'.
+    pub companion: Option<Companion>,
+}
+
+impl Sums {
+    /// What the files that they speak of must be hashed with.
+    pub fn algorithms(&self) -> Vec<Algorithm> {
+        if self.companion.is_some() { vec![Algorithm::Sha256] } else { Algorithm::ALL.to_vec() }
+    }
 }
 
 #[derive(Clone)]
@@ -158,6 +168,14 @@ impl Objection {
     pub fn new(reason: Reason, note: impl Into<String>) -> Self {
         Self { reason, note: Some(note.into()) }
     }
+
+    /// To what a mirror's own lock explains, and the source does not.
+    pub fn uncovered(source: &Catalog) -> Self {
+        Self::new(
+            Reason::Uncovered,
+            format!("the mirror holds it, but {} does not cover it", source.name),
+        )
+    }
 }
 
 impl From<Reason> for Objection {
@@ -178,7 +196,7 @@ impl Expected {
     /// The digests that are known before the file is read. The first is the one to show.
     pub fn digests(&self) -> Vec<Digest> {
         match &self.content {
-            Content::Download(artifact) | Content::Pin(artifact) | Content::PinAndUrl(artifact) => {
+            Content::Download(artifact) | Content::Pin { pin: artifact, .. } => {
                 vec![artifact.digest]
             }
             Content::Member { digests, .. } => digests.iter().rev().copied().collect(),

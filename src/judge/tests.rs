@@ -31,7 +31,7 @@ fn artifact(host: &str, text: &str) -> Artifact {
     let catalog = Catalog::of_changelog(&format!(
         "## Downloads for v1.80.0\nfilename | sha256 hash\n--- | ---\n{row}"
     ));
-    catalog.artifact(&version(0), &"kubernetes.tar.gz".parse().unwrap()).unwrap().unwrap()
+    catalog.release(&version(0)).unwrap().unwrap().artifacts().next().unwrap().clone()
 }
 
 fn version(patch: u8) -> Version {
@@ -56,8 +56,9 @@ fn words(expected: &Expected, observation: &Observation) -> String {
 fn what_is_seen_is_judged_by_what_is_expected() {
     use Place::{Flat, Mirror, Programs, Release};
     let right = artifact("a.example", "right");
-    let download = || Content::Download(right.clone());
-    let member = || Content::Member { tarball: right.clone(), digests: vec![digest("right")] };
+    let download = || Content::Download(right.clone().into());
+    let member =
+        || Content::Member { tarball: right.clone().into(), digests: vec![digest("right")] };
     let listed = || Content::Listed { digest: digest("right"), origin: Origin::new("list") };
     let sidecar = |known: bool| Content::Sidecar(Algorithm::Sha256, known.then(|| digest("right")));
     let list = |is_whole| {
@@ -77,7 +78,7 @@ fn what_is_seen_is_judged_by_what_is_expected() {
     };
     let (own_lock, place) = (|| Content::Lock(vec![right.clone()]), Origin::new("lock"));
     let binary_pin = || Content::BinaryPin {
-        tarball: right.clone(),
+        tarball: right.clone().into(),
         name: "kubelet".parse().unwrap(),
         digest: digest("right"),
     };
@@ -135,11 +136,11 @@ fn what_is_seen_is_judged_by_what_is_expected() {
         (marker(), Mirror, bytes("v1.80.0"), "mismatch Behind"),
         (marker(), Mirror, bytes("v1.80.3"), "mismatch Derived"),
         (Content::Marker { allowed: [].into(), newest: None, leaving: None }, Mirror, bytes("v1.80.0"), "unexpected"),
-        (Content::Pin(right.clone()), Flat, published("b.example", "right"), "verified"),
-        (Content::Pin(right.clone()), Flat, published("a.example", "wrong"), "mismatch PinDiffers"),
-        (Content::PinAndUrl(right.clone()), Flat, published("a.example", "right"), "verified"),
-        (Content::PinAndUrl(right.clone()), Flat, published("b.example", "right"), "mismatch PinDiffers"),
-        (Content::PinAndUrl(artifact("dl.k8s.io", "right")), Flat, published("b.example", "right"), "verified"),
+        (Content::Pin { pin: right.clone().into(), url_counts: false }, Flat, published("b.example", "right"), "verified"),
+        (Content::Pin { pin: right.clone().into(), url_counts: false }, Flat, published("a.example", "wrong"), "mismatch PinDiffers"),
+        (Content::Pin { pin: right.clone().into(), url_counts: true }, Flat, published("a.example", "right"), "verified"),
+        (Content::Pin { pin: right.clone().into(), url_counts: true }, Flat, published("b.example", "right"), "mismatch PinDiffers"),
+        (Content::Pin { pin: artifact("dl.k8s.io", "right").into(), url_counts: true }, Flat, published("b.example", "right"), "verified"),
         (own_lock(), Flat, lock("right"), "verified"),
         (own_lock(), Flat, lock("wrong"), "mismatch PinDiffers"),
         (own_lock(), Flat, denied(), "error"),
@@ -179,8 +180,9 @@ fn a_failed_repair_keeps_the_finding_where_it_is_one() {
         (Place::Flat, Seen::Absent, Change::Undelivered(lie), "mismatch Corrupt"),
     ];
     for (row, (place, seen, change, verdict)) in table.into_iter().enumerate() {
-        let expected = Expected::new(Content::Download(artifact("a.example", "right")), place)
-            .due(Reason::Absent);
+        let expected =
+            Expected::new(Content::Download(artifact("a.example", "right").into()), place)
+                .due(Reason::Absent);
         assert_eq!(
             words(&expected, &Observation { change: Some(change), ..seen.into() }),
             verdict,

@@ -80,13 +80,16 @@ fn compare(expected: &Expected, seen: &Seen) -> Verdict {
             mismatch(reason, format!("it differs from the binary in {tarball}"))
         }
 
-        (Content::Pin(pin) | Content::PinAndUrl(pin), Seen::Published(published))
+        (Content::Pin { pin, .. }, Seen::Published(published))
             if pin.digest != published.digest =>
         {
             let note = format!("the pin differs from the digest in {}", published.origin);
-            mismatch(Reason::PinDiffers, note)
+            mismatch(
+                if pin.companion.is_some() { Reason::CompanionDiffers } else { Reason::PinDiffers },
+                note,
+            )
         }
-        (Content::PinAndUrl(pin), Seen::Published(published))
+        (Content::Pin { pin, url_counts: true }, Seen::Published(published))
             if ![&published.link, &published.upstream_url()]
                 .iter()
                 .any(|url| url.to_string() == pin.url.0.as_str()) =>
@@ -97,7 +100,7 @@ fn compare(expected: &Expected, seen: &Seen) -> Verdict {
             let note = format!("the pin's URL is {url}{hidden}, and the published one {right}");
             mismatch(Reason::PinDiffers, note)
         }
-        (Content::Pin(_) | Content::PinAndUrl(_), Seen::Published(_)) => Verdict::Verified,
+        (Content::Pin { .. }, Seen::Published(_)) => Verdict::Verified,
         (Content::BinaryPin { digest, .. }, Seen::Derived(derived)) if digest == derived => {
             Verdict::Verified
         }
@@ -133,7 +136,7 @@ fn compare(expected: &Expected, seen: &Seen) -> Verdict {
                     let names = binaries
                         .map(|(name, _)| name)
                         .chain((pin.digest != right.digest).then_some(&right.name));
-                    names.map(|name| format!("{name} of {}", right.release))
+                    names.map(|name| format!("{name} of {}", right.release_name()))
                 });
             match wrong.collect::<Vec<_>>() {
                 wrong if wrong.is_empty() => Verdict::Verified,

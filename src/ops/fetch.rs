@@ -22,7 +22,7 @@ impl Kubesum {
     /// Makes `folder` hold the chosen tarballs of one release, verified.
     ///
     /// The filter's defaults are the client for this host. With a lock file as the source they are
-    /// all that it pins, and `release` may be `None` if it pins only one.
+    /// all that it pins, companions too, and `release` may be `None` if it pins only one.
     pub async fn fetch(
         &self,
         release: Option<&Selector>,
@@ -31,7 +31,7 @@ impl Kubesum {
     ) -> Result<Report> {
         let mut sources = self.sources();
         let release = match release {
-            Some(release) => sources.resolve(release).await?,
+            Some(release) => Some(sources.resolve(release).await?),
             None => the_pinned_release(&mut sources).await?,
         };
         let client_for_host = Filter {
@@ -40,7 +40,17 @@ impl Kubesum {
         };
         let filter =
             if sources.catalog().is_lock { filter.clone() } else { filter.or(client_for_host) };
-        let artifacts = filter.select([&*release])?.into_iter();
+        let mut artifacts = release.map_or(Ok(Vec::new()), |release| filter.select([&*release]))?;
+        let catalog = sources.catalog();
+        for (of, platform) in
+            catalog.pinned_companions().filter(|pin| filter.allows(pin)).filter_map(Artifact::slot)
+        {
+            artifacts.push(catalog.the_pin_of(&of.companion.into(), &platform)?.clone());
+        }
+        if artifacts.is_empty() {
+            return Err(Cause::NoReleases(catalog.name.clone()).into());
+        }
+        let artifacts = artifacts.into_iter();
         let plan =
             Plan::of(artifacts.map(|artifact| (folder.join(artifact.name.as_str()), artifact)));
         conclude(self.fill_folder(sources, plan, folder, Mode::Apply).await?, "file")
@@ -100,12 +110,13 @@ impl Kubesum {
     }
 }
 
-async fn the_pinned_release(sources: &mut Sources) -> cause::Result<Arc<Release>> {
+async fn the_pinned_release(sources: &mut Sources) -> cause::Result<Option<Arc<Release>>> {
     if !sources.catalog().is_lock {
         return Err(Cause::NoneNamed("release"));
     }
-    match &sources.all().await?[..] {
-        [only] => Ok(only.clone()),
+    match &sources.all_pinned().await?[..] {
+        [] => Ok(None),
+        [only] => Ok(Some(only.clone())),
         several => {
             let releases = several.iter().map(|release| release.version.clone()).collect();
             Err(Cause::SeveralReleases { digests: sources.catalog().name.clone(), releases })

@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::catalog::{Cache, CacheFolder, Catalog, Digests, Sources};
+use crate::catalog::{Cache, CacheFolder, Catalog, DigestSource, Digests, Sources};
+use crate::cause::Cause;
 use crate::check::Checker;
 use crate::concurrent::blocking;
 use crate::error::Result;
@@ -45,6 +46,11 @@ pub struct Kubesum {
 impl Kubesum {
     /// Checks the options. It makes no request.
     pub fn new(options: Options) -> Result<Self> {
+        if options.digests.since.is_some()
+            && !matches!(options.digests.source, DigestSource::Lock(_))
+        {
+            return Err(Cause::SinceWithoutLock.into());
+        }
         let client = Client::new(options.network, Progress(options.reporter))?;
         let checker = Arc::new(Checker::new(Arc::new(client), options.backend));
         Ok(Self { digests: options.digests, cache: Cache::new(&options.cache), checker })

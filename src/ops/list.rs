@@ -45,10 +45,24 @@ impl Kubesum {
 
     /// The artifacts of these releases. The filter's defaults are all kinds and platforms.
     ///
-    /// With no releases it is all of a given source, or the newest series upstream.
+    /// With no releases it is all of a given source, with a lock's companions, or the newest series
+    /// upstream.
     pub async fn list(&self, releases: &[Selector], filter: &Filter) -> Result<Vec<Artifact>> {
-        let found = named_or_all(&mut self.sources(), releases).await?;
-        Ok(filter.select(found.iter().map(Arc::as_ref))?)
+        let mut sources = self.sources();
+        if !(sources.catalog().is_lock && releases.is_empty()) {
+            return Ok(filter
+                .select(named_or_all(&mut sources, releases).await?.iter().map(Arc::as_ref))?);
+        }
+        let mut all = match &sources.all_pinned().await?[..] {
+            [] => Vec::new(),
+            found => filter.select(found.iter().map(Arc::as_ref))?,
+        };
+        all.extend(sources.catalog().pinned_companions().filter(|pin| filter.allows(pin)).cloned());
+        if all.is_empty() {
+            Err(Cause::NoReleases(sources.catalog().name.clone()).into())
+        } else {
+            Ok(all)
+        }
     }
 
     /// What later patches of these releases say that they fix, in [`Report::cves`]. The report's

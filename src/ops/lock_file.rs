@@ -8,7 +8,7 @@ use crate::cause::{Cause, Result};
 use crate::check::Checker;
 use crate::concurrent::blocking;
 use crate::judge::{self, Content, Expected, Objection, Place, Seen};
-use crate::report::{Entry, Reason};
+use crate::report::{Action, Entry, Reason};
 use crate::store::{self, Partial, Sweep};
 
 /// A lock file that only this run may write, for as long as this lives.
@@ -48,15 +48,20 @@ pub(super) async fn read_to_mend(path: &Path) -> Result<(Lock, Miscount)> {
 
 /// The verdict on a pin's digest.
 pub(super) fn compare(pin: &Artifact, catalog: &Catalog) -> Entry {
-    judge_pin(pin, Content::Pin(pin.clone()), catalog)
+    judge_pin(pin, Content::Pin { pin: pin.clone().into(), url_counts: false }, catalog)
 }
 
 pub(super) fn judge_pin(pin: &Artifact, content: Content, catalog: &Catalog) -> Entry {
-    let seen = match catalog.artifact(&pin.release, &pin.name) {
+    let seen = match catalog.published(pin) {
         Ok(published) => published.map(Box::new).map_or(Seen::Absent, Seen::Published),
         Err(cause) => Seen::Unreadable(cause),
     };
-    let note = format!("it is pinned, but {} has no digest for it", catalog.name);
+    let source = if pin.companion.is_some() && !catalog.is_lock {
+        "its checksum file"
+    } else {
+        &catalog.name
+    };
+    let note = format!("it is pinned, but {source} has no digest for it");
     let expected =
         Expected::new(content, Place::Flat).due(Objection::new(Reason::PinUnpublished, note));
     judge::entry(None, &expected, &seen.into(), catalog)
@@ -77,4 +82,15 @@ pub(super) fn unpinned(lock: &Lock, catalog: &Catalog) -> (Vec<Artifact>, Result
             .for_each(|artifact| lacking.insert(artifact.clone()));
     }
     (lacking.artifacts().cloned().collect(), outage)
+}
+
+pub(super) fn newly_pinned(artifact: &Artifact) -> Entry {
+    Entry { action: Some(Action::Pinned), ..artifact.into() }
+}
+
+/// The verdict on a pin that a mirror's own lock has, and that the source has no word on.
+pub(super) fn surplus(pin: Entry, objection: Objection) -> Entry {
+    let expected = Expected::new(Content::Nothing(objection), Place::Mirror);
+    let judged = judge::entry(None, &expected, &Seen::Unread.into(), &Catalog::default());
+    Entry { status: judged.status, notes: judged.notes, trouble: judged.trouble, ..pin }
 }

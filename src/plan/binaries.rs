@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Plan, Supply, Unpacking};
+use super::{Extent, Plan, Supply, Unpacking};
 use crate::catalog::{Artifact, Choice, Filter, Release, is_newer_than_known};
 use crate::cause::{Cause, Result};
 use crate::judge::{Content, Place, Sums};
 use crate::layout::{self, file_name};
-use crate::release::{ArtifactName, Kind, Platform, binary};
+use crate::release::{ArtifactName, Companion, Kind, Platform, binary};
 use crate::store::folder_of;
 use crate::survey::Folder;
 
@@ -28,11 +28,32 @@ impl Plan {
         let unpacking = Unpacking {
             tarballs: tarballs.into_iter().map(|tarball| (tarball, Supply::Fetched)).collect(),
             paths,
-            all_into: None,
+            extent: Extent::Named,
             place,
             sums: None,
         };
         Ok(Self { unpackings: vec![unpacking], ..Self::default() })
+    }
+
+    /// Adds every program of one download, in `folder`.
+    pub fn add_programs(&mut self, download: Artifact, folder: &Path) {
+        let download = download.with_known_binaries();
+        let names = download
+            .binaries
+            .keys()
+            .cloned()
+            .chain(download.companion.and_then(Companion::main_program));
+        self.unpackings.push(Unpacking {
+            paths: names.map(|name| (name.clone(), vec![folder.join(name.as_str())])).collect(),
+            extent: if download.binaries.is_empty() {
+                Extent::Whole(folder.to_owned())
+            } else {
+                Extent::Named
+            },
+            tarballs: vec![(download, Supply::Fetched)],
+            place: Place::Programs,
+            sums: None,
+        });
     }
 
     /// For each platform that has tarballs in `folder`: all their members, in its `bin/OS/ARCH`.
@@ -48,7 +69,7 @@ impl Plan {
                 && let Some(platform) = tarball.binaries_for()
             {
                 let family = families.entry(layout::bin_folder(folder, platform)).or_default();
-                family.push((tarball.clone(), Supply::At(path.clone())));
+                family.push((Artifact::clone(tarball), Supply::At(path.clone())));
             }
         }
         let unpacking = |(bin, mut tarballs): (PathBuf, Vec<(Artifact, Supply)>)| {
@@ -63,7 +84,7 @@ impl Plan {
             Unpacking {
                 tarballs,
                 paths,
-                all_into: Some(bin),
+                extent: Extent::Family(bin),
                 place: Place::Mirror,
                 sums: sums.cloned(),
             }

@@ -5,13 +5,12 @@ use std::path::Path;
 
 use super::Plan;
 use crate::catalog::sums;
-use crate::hash::Algorithm;
 use crate::judge::{
     Content, Expected, Line, Objection, Observations, Place, Seen, Standing, SumsList, verdict,
 };
 use crate::layout;
 use crate::oci::index;
-use crate::release::Version;
+use crate::release::{Form, Version};
 use crate::report::Reason;
 
 impl Plan {
@@ -33,33 +32,34 @@ impl Plan {
             };
             let due = |place| (is_due && place == Place::Mirror).then(due_in_a_mirror);
 
-            for algorithm in Algorithm::ALL {
+            for (own, algorithm, form) in layout::checksum_files(&sums.folder, path, sums.companion)
+            {
                 let digest = digests.iter().copied().find(|digest| digest.algorithm() == algorithm);
-                if !matches!(file.content, Content::Members(_)) {
-                    let sidecar = new(Content::Sidecar(algorithm, digest), sums.sidecars);
-                    derived.insert(
-                        layout::sidecar(path, algorithm),
-                        Expected { due: due(sums.sidecars), ..sidecar },
-                    );
-                }
-                let Some(place) = sums.lists else { continue };
-                let empty = || {
-                    new(
-                        Content::SumsList(SumsList {
+                match (form, sums.lists) {
+                    (Form::Bare, _) if !matches!(file.content, Content::Members(_)) => {
+                        let sidecar = new(Content::Sidecar(algorithm, digest), sums.sidecars);
+                        derived.insert(own, Expected { due: due(sums.sidecars), ..sidecar });
+                    }
+                    (Form::List, Some(place)) => {
+                        // As its publisher's does, a companion's list may name files that are not there.
+                        let empty = SumsList {
                             algorithm,
                             lines: BTreeMap::new(),
-                            is_whole: true,
-                        }),
-                        place,
-                    )
-                };
-                let list =
-                    derived.entry(layout::sums_list(&sums.folder, algorithm)).or_insert_with(empty);
-                list.due = list.due.take().or(due(place));
-                if let Content::SumsList(list) = &mut list.content {
-                    let name = layout::listed_name(path.strip_prefix(&sums.folder).unwrap_or(path));
-                    list.lines.insert(name, Line { digest, is_due });
-                    list.is_whole &= verdict.is_verified();
+                            is_whole: sums.companion.is_none(),
+                        };
+                        let list = derived
+                            .entry(own)
+                            .or_insert_with(|| new(Content::SumsList(empty), place));
+                        list.due = list.due.take().or(due(place));
+                        if let Content::SumsList(list) = &mut list.content {
+                            let name = layout::listed_name(
+                                path.strip_prefix(&sums.folder).unwrap_or(path),
+                            );
+                            list.lines.insert(name, Line { digest, is_due });
+                            list.is_whole &= verdict.is_verified();
+                        }
+                    }
+                    _ => {}
                 }
             }
         }

@@ -24,12 +24,22 @@ pub struct Plan {
 pub struct Unpacking {
     /// In the order to read them, for as long as one can add something.
     pub tarballs: Vec<(Artifact, Supply)>,
-    /// Where each member is wanted. With `all_into`, these are just the files that are there.
+    /// Where each member that is known by name belongs.
     pub paths: BTreeMap<ArtifactName, Vec<PathBuf>>,
-    /// The folder that every member belongs in.
-    pub all_into: Option<PathBuf>,
+    pub extent: Extent,
     pub place: Place,
     pub sums: Option<Arc<Sums>>,
+}
+
+/// Which members are wanted.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Extent {
+    /// Just those in `paths`, out of the first tarball that has them.
+    Named,
+    /// Those in `paths`, and all others of the one tarball too, in this folder.
+    Whole(PathBuf),
+    /// Those of all the tarballs, in this folder of a mirror. `paths` are the files that are there.
+    Family(PathBuf),
 }
 
 #[derive(Clone)]
@@ -42,8 +52,9 @@ pub enum Supply {
 impl Plan {
     /// Published files, each at its path.
     pub fn of(downloads: impl IntoIterator<Item = (PathBuf, Artifact)>) -> Self {
-        let flat =
-            |artifact| Expected::new(Content::Download(artifact), Place::Flat).due(Reason::Absent);
+        let flat = |artifact: Artifact| {
+            Expected::new(Content::Download(artifact.into()), Place::Flat).due(Reason::Absent)
+        };
         let files = downloads.into_iter().map(|(path, artifact)| (path, flat(artifact)));
         Self { files: files.collect(), ..Self::default() }
     }
@@ -53,7 +64,7 @@ impl Plan {
         let Some((first, _)) = unpacking.tarballs.first() else { return };
         let source = if let Content::Member { tarball, .. } = &content { tarball } else { first };
         let due = Some(Objection::new(Reason::Derived, format!("{source} has it")).into());
-        let (release, sums) = (Some(first.release.clone()), unpacking.sums.clone());
+        let (release, sums) = (first.kubernetes_release().cloned(), unpacking.sums.clone());
         self.files.insert(path, Expected { content, place: unpacking.place, due, release, sums });
     }
 
@@ -98,12 +109,17 @@ impl Plan {
 impl Unpacking {
     /// Of the members of any tarball, to be hashed and kept nowhere.
     pub fn of_everything() -> Self {
+        Self { extent: Extent::Family(PathBuf::new()), ..Self::of_named(None) }
+    }
+
+    /// Of files in any folder, with no tarball and no name yet.
+    pub(super) fn of_named(sums: Option<Arc<Sums>>) -> Self {
         Self {
             tarballs: Vec::new(),
             paths: BTreeMap::new(),
-            all_into: Some(PathBuf::new()),
+            extent: Extent::Named,
             place: Place::Flat,
-            sums: None,
+            sums,
         }
     }
 
@@ -116,8 +132,13 @@ impl Unpacking {
         pins.filter(|(name, _)| self.wants(name)).collect()
     }
 
+    /// The folder of a family.
+    pub fn family(&self) -> Option<&Path> {
+        if let Extent::Family(folder) = &self.extent { Some(folder) } else { None }
+    }
+
     pub fn wants(&self, name: &ArtifactName) -> bool {
-        self.all_into.is_some() || self.paths.contains_key(name)
+        self.extent != Extent::Named || self.paths.contains_key(name)
     }
 
     /// Whether `tarball` can add to the members that were `found`.
@@ -125,22 +146,24 @@ impl Unpacking {
         if !tarball.binaries.is_empty() {
             return tarball.binaries.keys().any(|name| self.wants(name) && !found(name));
         }
-        let usual = tarball.kind.zip(tarball.platform.as_ref()).filter(|_| self.all_into.is_some());
+        let usual = tarball.kind.zip(tarball.platform.as_ref()).filter(|_| self.family().is_some());
         let mut usual = usual.into_iter().flat_map(|(kind, platform)| {
             binary::programs(kind).filter_map(|name| binary::file_name(name, platform).ok())
         });
-        usual.any(|name| !found(&name)) || !self.paths.keys().all(&found)
+        matches!(self.extent, Extent::Whole(_))
+            || usual.any(|name| !found(&name))
+            || !self.paths.keys().all(&found)
     }
 
     /// SHA-256 is what a binary goes by.
     pub fn algorithms(&self) -> Vec<Algorithm> {
-        if self.sums.is_some() { Algorithm::ALL.to_vec() } else { vec![Algorithm::Sha256] }
+        self.sums.as_deref().map_or(vec![Algorithm::Sha256], Sums::algorithms)
     }
 
     pub fn paths_of(&self, name: &ArtifactName) -> Vec<PathBuf> {
-        match &self.all_into {
-            Some(folder) => vec![folder.join(name.as_str())],
-            None => self.paths.get(name).cloned().unwrap_or_default(),
+        match &self.extent {
+            Extent::Whole(folder) | Extent::Family(folder) => vec![folder.join(name.as_str())],
+            Extent::Named => self.paths.get(name).cloned().unwrap_or_default(),
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::catalog::lock::Lock;
 use crate::hash::Algorithm;
 use crate::judge::{Content, Expected, Place, Sums};
 use crate::layout::{self, file_name};
-use crate::release::{Version, binary};
+use crate::release::{Companion, Version, binary};
 use crate::report::Reason;
 use crate::store::folder_of;
 use crate::survey::Survey;
@@ -22,21 +22,10 @@ impl Plan {
         survey: &Survey,
         unpacks: impl Fn(&Artifact) -> bool,
     ) -> Self {
-        let mut plan = Self::default();
+        let mut plan = Self::in_mirror(root, lock.downloads());
         for release in lock.releases() {
             let folder = layout::release_folder(root, &release);
-            let sums = Arc::new(Sums {
-                folder: folder.clone(),
-                sidecars: Place::Mirror,
-                lists: Some(Place::Mirror),
-            });
-            for pin in lock.pins_of(&release) {
-                let expected = Expected::new(Content::Download(pin.clone()), Place::Mirror)
-                    .due(Reason::Absent);
-                let (release, sums) = (Some(release.clone()), Some(sums.clone()));
-                plan.files
-                    .insert(layout::download(root, pin), Expected { release, sums, ..expected });
-            }
+            let sums = sums_in(&folder, None);
             let mut families = plan.families(&folder, survey.folders.get(&folder), Some(&sums));
             families.retain(|family| {
                 family.tarballs.iter().any(|(tarball, _)| unpacks(tarball))
@@ -49,6 +38,28 @@ impl Plan {
         }
         plan
     }
+
+    /// Just these downloads, each with its checksum files.
+    pub fn in_mirror<'a>(root: &Path, pins: impl Iterator<Item = &'a Artifact>) -> Self {
+        let file = |pin: &Artifact| {
+            let path = layout::download(root, pin);
+            let expected = Expected::new(Content::Download(pin.clone().into()), Place::Mirror)
+                .due(Reason::Absent);
+            let (release, sums) =
+                (pin.kubernetes_release().cloned(), Some(sums_in(folder_of(&path), pin.companion)));
+            (path, Expected { release, sums, ..expected })
+        };
+        Self { files: pins.map(file).collect(), ..Self::default() }
+    }
+}
+
+fn sums_in(folder: &Path, companion: Option<Companion>) -> Arc<Sums> {
+    Arc::new(Sums {
+        folder: folder.to_owned(),
+        sidecars: Place::Mirror,
+        lists: Some(Place::Mirror),
+        companion,
+    })
 }
 
 /// Whether a mirror with this lock may write `path`, as far as its name tells.

@@ -16,7 +16,7 @@ mod tests;
 
 pub use audit::{Audit, Fetching, Scope};
 pub use derived::contents;
-pub use files::{Plan, Supply, Unpacking};
+pub use files::{Extent, Plan, Supply, Unpacking};
 pub use images::{Layout, Role, Tree};
 pub use mirror::is_pinned_path;
-pub use pins::{add_images, next_lock};
+pub use pins::{add_extras, next_lock};

@@ -20,11 +20,11 @@ pub fn next_lock(
 ) -> Result<Lock> {
     // The mirror's own pins prove nothing, so each makes way for the published one.
     let mut lock = kept.clone();
-    for pin in kept.artifacts() {
-        catalog
-            .artifact(&pin.release, &pin.name)?
-            .into_iter()
-            .for_each(|published| lock.insert(published));
+    for pin in kept.downloads() {
+        let published = catalog.published(pin)?;
+        // A checksum file says nothing of the binaries inside.
+        let is_as_good = pin.companion.is_some() && !catalog.is_lock;
+        published.into_iter().filter(|_| !is_as_good).for_each(|published| lock.insert(published));
     }
     // Tarballs that are there without a pin, as after the lock was deleted, stay part of it.
     for (version, names) in on_disk {
@@ -59,21 +59,32 @@ pub fn next_lock(
     Ok(lock)
 }
 
-/// Adds the images that a lock file source pins for the `wanted` releases, and those of no release.
+/// Adds the companions and images that a lock file source pins, but no image of a release that
+/// `is_left_out`.
 ///
-/// They follow the platforms that are `named` or, if the mirror has left out any of the source's
-/// tarballs, those that it has.
-pub fn add_images(lock: &mut Lock, catalog: &Catalog, wanted: &[Arc<Release>], named: &Filter) {
+/// They follow the platforms that are `named` or, if the mirror has left out any of the tarballs
+/// of the `wanted` releases, those that it has.
+pub fn add_extras(
+    lock: &mut Lock,
+    catalog: &Catalog,
+    (wanted, named): (&[Arc<Release>], &Filter),
+    is_left_out: impl Fn(&Version) -> bool,
+) {
     let is_narrower = wanted
         .iter()
         .flat_map(|release| release.artifacts())
         .any(|tarball| lock.get(tarball).is_none());
     let held = || Choice::Only(lock.artifacts().filter_map(|pin| pin.platform.clone()).collect());
     let platforms = named.platforms.clone().or_else(|| is_narrower.then(held));
-    let is_wanted = |release: &Version| wanted.iter().any(|wanted| wanted.version == *release);
-    for pin in catalog.pinned_images().filter(|pin| pin.release.as_ref().is_none_or(is_wanted)) {
+    for pin in catalog.pinned_images().filter(|pin| !pin.release.as_ref().is_some_and(&is_left_out))
+    {
         pin.narrowed(platforms.as_ref()).into_iter().for_each(|pin| lock.insert_image(pin));
     }
+    let filter = Filter { kinds: None, platforms };
+    catalog
+        .pinned_companions()
+        .filter(|pin| filter.allows(pin))
+        .for_each(|pin| lock.insert(pin.clone()));
 }
 
 /// Adds a request for each kind, so that none asks for more than `artifacts`.

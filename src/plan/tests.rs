@@ -74,10 +74,8 @@ fn unpackings(plan: &Plan) -> Vec<String> {
         };
         let tarballs: Vec<_> = unpacking.tarballs.iter().map(word).collect();
         let names: Vec<_> = unpacking.paths.keys().map(ToString::to_string).collect();
-        let target = unpacking
-            .all_into
-            .as_deref()
-            .map_or(names.join(" "), |bin| format!("{}/", file_name(bin)));
+        let target =
+            unpacking.family().map_or(names.join(" "), |bin| format!("{}/", file_name(bin)));
         format!("{} > {target}", tarballs.join(" "))
     };
     plan.unpackings.iter().map(words).collect()

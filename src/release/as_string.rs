@@ -1,6 +1,6 @@
 //! Lock files store the vocabulary as plain strings.
 
-use super::{ArtifactName, Kind, Platform, Selector, Version};
+use super::{ArtifactName, CompanionVersion, Kind, Platform, Selector, Version};
 
 /// Stores types as the strings that they display as and parse from.
 macro_rules! serde_as_string {
@@ -21,4 +21,4 @@ macro_rules! serde_as_string {
 
 pub(crate) use serde_as_string;
 
-serde_as_string!(ArtifactName, Kind, Platform, Selector, Version);
+serde_as_string!(ArtifactName, CompanionVersion, Kind, Platform, Selector, Version);

@@ -31,7 +31,10 @@ impl Version {
 
     /// The release that a folder is named after. Other programs' `v2.4.0` folders do not count.
     pub(crate) fn of_folder(folder: &Path) -> Option<Self> {
-        Self::from_tag(folder.file_name()?.to_str()?).filter(|version| version.0.major == 1)
+        let is_companions =
+            folder.parent().is_some_and(|parent| parent.ends_with("releases/download"));
+        Self::from_tag(folder.file_name()?.to_str()?)
+            .filter(|version| version.0.major == 1 && !is_companions)
     }
 }
 

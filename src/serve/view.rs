@@ -176,7 +176,10 @@ impl View {
                 let digest = Digest::from_hex(Algorithm::Sha256, hex).ok()?;
                 self.images.iter().any(|image| image.blobs.contains_key(&digest))
             }
-            _ => false,
+            _ => self
+                .lock
+                .companions()
+                .any(|pin| layout::files_of_companion(root, pin).any(|own| own == path)),
         };
         let media_type = if path.extension().is_some_and(|ending| ending == "txt") {
             "text/plain"

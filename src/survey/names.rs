@@ -4,8 +4,11 @@ use std::collections::BTreeSet;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexSet;
+
+use crate::catalog::Artifact;
 use crate::layout::{self, file_name};
-use crate::release::{Kind, binary};
+use crate::release::{Companion, Kind, binary};
 use crate::store::{folder_of, open_regular};
 
 pub fn is_tarball_name(path: &Path) -> bool {
@@ -13,21 +16,32 @@ pub fn is_tarball_name(path: &Path) -> bool {
     name.starts_with("kubernetes") && name.ends_with(".tar.gz")
 }
 
-/// What has the name of a Kubernetes program in these folders. A link to a folder met before, as
-/// `/bin` often is, adds nothing.
-pub fn installed_in(folders: &[PathBuf]) -> Vec<PathBuf> {
-    let mut met = BTreeSet::new();
-    let folders = folders
-        .iter()
-        .filter(|folder| met.insert(folder.canonicalize().unwrap_or(folder.to_path_buf())));
-    let names =
-        || binary::programs(Kind::Server).flat_map(|name| [name.to_owned(), format!("{name}.exe")]);
+/// What has the name of a Kubernetes program in these folders, or of one in these `companions`.
+/// A link to a folder met before, as `/bin` often is, adds nothing.
+pub fn installed_in(folders: &[PathBuf], companions: &[Artifact]) -> Vec<PathBuf> {
+    let (mut met, mut found) = (BTreeSet::new(), IndexSet::new());
     let is_there = |path: &PathBuf| match path.symlink_metadata() {
         Ok(_) => !path.is_dir(),
         // A folder that cannot be searched may hide one.
         Err(error) => error.kind() == ErrorKind::PermissionDenied && file_name(path) == "kubelet",
     };
-    folders.flat_map(|folder| names().map(|name| folder.join(name))).filter(is_there).collect()
+    for folder in folders
+        .iter()
+        .filter(|folder| met.insert(folder.canonicalize().unwrap_or(folder.to_path_buf())))
+    {
+        let names = binary::programs(Kind::Server)
+            .flat_map(|name| [name.to_owned(), format!("{name}.exe")]);
+        found.extend(names.map(|name| folder.join(name)).filter(is_there));
+        for pin in companions {
+            let there: Vec<_> =
+                pin.programs().iter().map(|name| folder.join(name)).filter(is_there).collect();
+            // Plugins come as a set. A `bridge` by itself is iproute2's.
+            if there.len() > 1 || !pin.companion.is_some_and(Companion::has_plugins) {
+                found.extend(there);
+            }
+        }
+    }
+    found.into_iter().collect()
 }
 
 /// As some browsers leave a tarball.

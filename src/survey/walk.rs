@@ -62,6 +62,7 @@ impl Survey {
             .values_mut()
             .for_each(|folder| folder.chosen.retain(|path, _| !is_judged_there(path)));
         survey.add_pins();
+        survey.add_companions_pins();
         survey
     }
 
@@ -129,7 +130,7 @@ impl Survey {
         }
     }
 
-    fn folder(&mut self, path: &Path, whole: PathBuf, depth: usize) -> &mut Folder {
+    pub(super) fn folder(&mut self, path: &Path, whole: PathBuf, depth: usize) -> &mut Folder {
         let new = || Folder { path: path.to_owned(), whole, depth, ..Folder::default() };
         self.folders.entry(path.to_owned()).or_insert_with(new)
     }
@@ -268,6 +269,7 @@ fn steps_to_context(whole: &Path, is_folder: bool) -> usize {
         Algorithm::ALL.iter().any(|&algorithm| layout::sums_list(parent, algorithm) == whole);
     match layout::subject_of(whole) {
         _ if is_folder => (1..=3).find(in_bin).unwrap_or(0),
+        _ if layout::companion_in(parent).is_some() => 1,
         Some(_) if in_bin(&4) => 4,
         Some(_) => is_release(1).into(),
         None if name == FILE_NAME => parent.join(RELEASES).is_dir().into(),

@@ -14,7 +14,7 @@ use crate::check::Verified;
 use crate::concurrent::blocking;
 use crate::hash::{Algorithm, Digest};
 use crate::judge::{Change, Content, Observation, Observations, Seen};
-use crate::plan::{Supply, Unpacking};
+use crate::plan::{Extent, Supply, Unpacking};
 use crate::release::ArtifactName;
 
 /// About how much larger the binaries are than their tarball. Only progress bars use it.
@@ -30,6 +30,33 @@ pub(super) struct Members {
 }
 
 type File = (PathBuf, Content, Observation);
+
+/// A member, with what belongs at its paths and what is there.
+type Found = (Content, Unpacked, Vec<(Observation, PathBuf)>);
+
+/// An unpacking whose members have yet to get their names.
+pub(super) struct Outcome {
+    lost: Vec<File>,
+    found: Vec<Found>,
+}
+
+impl Outcome {
+    pub fn has_failed(&self) -> bool {
+        let is_blocked = |(content, member, _): &Found| {
+            matches!((content, member), (Content::Unknown(_), _) | (_, Unpacked::Undelivered(..)))
+        };
+        !self.lost.is_empty() || self.found.iter().any(is_blocked)
+    }
+
+    /// Names the staged members, unless they are withheld, and says what became of each path. Blocks.
+    pub fn conclude(self, mode: Mode, is_withheld: bool) -> Vec<File> {
+        let found = self.found.into_iter().flat_map(|(content, member, mut paths)| {
+            paths[0].0.change = change(&content, member, &paths[0].0, mode, is_withheld);
+            paths.into_iter().map(move |(observation, path)| (path, content.clone(), observation))
+        });
+        self.lost.into_iter().chain(found).collect()
+    }
+}
 
 impl Worker<'_> {
     /// The SHA-256 of every binary in a tarball, which is got for the purpose.
@@ -49,12 +76,12 @@ impl Worker<'_> {
     pub async fn source_file(&self, tarball: &Artifact, path: &'static str) -> Result<Vec<u8>> {
         let lacking = || Cause::NoVerifiedTarball(tarball.name.to_string());
         let mut verified = self.open(tarball, &Supply::Fetched).await.ok_or_else(lacking)?;
-        let (label, max_size) = (tarball.to_string(), self.checker.client.network.max_size);
+        let (artifact, max_size) = (tarball.clone(), self.checker.client.network.max_size);
         let (caller, _still_waiting) = oneshot::channel::<()>();
         blocking(move || {
             Archive {
                 tarball: &mut verified,
-                label: &label,
+                artifact: &artifact,
                 max_size,
                 is_stopped: &|| caller.is_closed(),
             }
@@ -73,11 +100,13 @@ impl Worker<'_> {
         let _turn = self.unpackers.acquire().await;
         let size = verified.fingerprint().size * EXPANSION;
         self.progress().plan([size]);
-        let started = self.progress().start(format!("{} (inside)", tarball.short_path()), size);
+        let started = self
+            .progress()
+            .start(format!("{}/{} (inside)", tarball.release_name(), tarball.name), size);
         let (caller, _still_waiting) = oneshot::channel();
         let unpacker = Unpacker {
             checker: self.checker.clone(),
-            label: tarball.to_string(),
+            artifact: tarball.clone(),
             unpacking: unpacking.clone(),
             done: members.found.keys().cloned().collect(),
             mode: self.mode,
@@ -94,18 +123,19 @@ impl Worker<'_> {
         members.read.insert(tarball.name.clone(), held);
     }
 
-    /// Reads the tarballs that can still add something, and says what became of each path.
+    /// Reads the tarballs that can still add something.
     pub(super) async fn finish_unpacking(
         &self,
         unpacking: &Unpacking,
         mut members: Members,
         seen: &Observations,
-    ) -> Vec<File> {
-        let observed = |path: &PathBuf| seen.get(path).cloned().unwrap_or(Seen::Absent.into());
+    ) -> Outcome {
         // A pin says all that there is to know, unless the bytes themselves are needed.
-        for (name, (tarball, pin)) in unpacking.pins() {
-            if self.mode != Mode::Apply || has_digest(&observed(&unpacking.paths_of(name)[0]), pin)
-            {
+        let pins = unpacking.pins();
+        for (&name, &(tarball, pin)) in &pins {
+            let is_in_place =
+                seen.get(&unpacking.paths_of(name)[0]).is_some_and(|seen| has_digest(seen, pin));
+            if self.mode != Mode::Apply || is_in_place {
                 members
                     .found
                     .entry(name.clone())
@@ -114,76 +144,77 @@ impl Worker<'_> {
         }
         let lacking = self.read_the_rest(unpacking, &mut members).await;
 
-        let Members { found, read, obstacle } = members;
-        let is_choice = unpacking.all_into.is_none();
-        let absent: Vec<_> =
-            unpacking.paths.keys().filter(|name| !found.contains_key(name)).cloned().collect();
-        let not_held = unpacking.tarballs.last().filter(|_| is_choice).map(|(tarball, _)| {
-            let held = read
-                .get(&tarball.name)
-                .into_iter()
-                .flatten()
-                .chain(tarball.binaries.keys())
-                .cloned()
-                .collect();
-            Cause::NotInTarball { tarball: tarball.to_string(), absent: absent.clone(), held }
+        // Only now is it known which files the whole of a tarball takes the place of.
+        let paths = members.found.keys().flat_map(|name| unpacking.paths_of(name));
+        let paths = paths.filter(|path| {
+            matches!(unpacking.extent, Extent::Whole(_)) && !seen.contains_key(path)
         });
-        let cause = obstacle
-            .clone()
-            .or(lacking.map(|tarball| Cause::NoVerifiedTarball(tarball.name.to_string())))
-            .or(not_held);
+        let late = self
+            .hash_all(paths.map(|path| (path, unpacking.place, unpacking.algorithms())).collect())
+            .await;
+        let observed = |path: &PathBuf| {
+            seen.get(path).or(late.get(path)).cloned().unwrap_or(Seen::Absent.into())
+        };
 
-        let mut files = Vec::new();
-        match (cause, &unpacking.all_into) {
-            (None, _) => {}
-            // The failure of a tarball is told by its own entry.
-            (Some(_), Some(folder)) if self.mode != Mode::Observe => {
-                let foreseen =
-                    Observation { change: Some(Change::Foreseen), ..Observation::default() };
-                files.extend(
-                    lacking.filter(|_| self.mode == Mode::Foresee).map(|tarball| {
-                        (folder.clone(), Content::Members(tarball.clone()), foreseen)
-                    }),
-                );
-                files.extend(obstacle.map(|cause| {
-                    (folder.clone(), Content::Unknown(cause), Observation::default())
-                }));
-            }
-            (Some(cause), _) => {
-                let paths = absent.iter().flat_map(|name| unpacking.paths_of(name));
-                files.extend(
-                    paths.map(|path| {
-                        (path.clone(), Content::Unknown(cause.clone()), observed(&path))
-                    }),
-                );
-            }
-        }
-
-        let (pins, mut settled) = (unpacking.pins(), Vec::new());
-        for (name, (tarball, member)) in found {
+        let lost = self.lost(unpacking, &members, lacking, observed);
+        let found = members.found.into_iter().map(|(name, (tarball, member))| {
             let paths: Vec<_> =
                 unpacking.paths_of(&name).into_iter().map(|path| (observed(&path), path)).collect();
-            let content = content(tarball, &member, &paths[0].0.seen, pins.get(&name).copied());
-            settled.push((content, member, paths));
-        }
-        // Binaries that are to work together are replaced together, or not at all.
-        let is_blocked = |(content, member, _): &(_, _, _)| {
-            matches!((content, member), (Content::Unknown(_), _) | (_, Unpacked::Undelivered(..)))
-        };
-        let (is_withheld, mode) =
-            (is_choice && (!files.is_empty() || settled.iter().any(is_blocked)), self.mode);
-        let conclude = move |(content, member, mut paths): (
-            Content,
-            Unpacked,
-            Vec<(Observation, PathBuf)>,
-        )| {
-            paths[0].0.change = change(&content, member, &paths[0].0, mode, is_withheld);
-            paths.into_iter().map(move |(observation, path)| (path, content.clone(), observation))
-        };
-        files.extend(
-            blocking(move || settled.into_iter().flat_map(conclude).collect::<Vec<_>>()).await,
+            (content(tarball, &member, &paths[0].0.seen, pins.get(&name).copied()), member, paths)
+        });
+        Outcome { lost, found: found.collect() }
+    }
+
+    /// The paths that no member was found for, or their folder where their names are not known.
+    fn lost(
+        &self,
+        unpacking: &Unpacking,
+        Members { found, read, obstacle }: &Members,
+        lacking: Option<&Artifact>,
+        observed: impl Fn(&PathBuf) -> Observation,
+    ) -> Vec<File> {
+        let absent: Vec<_> =
+            unpacking.paths.keys().filter(|name| !found.contains_key(name)).cloned().collect();
+        let not_held = unpacking.tarballs.last().filter(|_| unpacking.family().is_none()).map(
+            |(tarball, _)| {
+                let held = read
+                    .get(&tarball.name)
+                    .into_iter()
+                    .flatten()
+                    .chain(tarball.binaries.keys())
+                    .cloned()
+                    .collect();
+                Cause::NotInTarball { tarball: tarball.to_string(), absent: absent.clone(), held }
+            },
         );
-        files
+        let unverified = lacking.map(|tarball| Cause::NoVerifiedTarball(tarball.name.to_string()));
+        let Some(cause) = obstacle.clone().or(unverified).or(not_held) else { return Vec::new() };
+
+        let unknown =
+            |path: &PathBuf, cause| (path.clone(), Content::Unknown(cause), Observation::default());
+        match &unpacking.extent {
+            // The failure of a tarball is told by its own entry.
+            Extent::Family(folder) if self.mode != Mode::Observe => {
+                let foreseen =
+                    Observation { change: Some(Change::Foreseen), ..Observation::default() };
+                let foreseen = lacking.filter(|_| self.mode == Mode::Foresee).map(|tarball| {
+                    (folder.clone(), Content::Members(tarball.clone().into()), foreseen)
+                });
+                foreseen
+                    .into_iter()
+                    .chain(obstacle.clone().map(|cause| unknown(folder, cause)))
+                    .collect()
+            }
+            Extent::Whole(folder) if found.is_empty() && absent.is_empty() => {
+                vec![unknown(folder, cause)]
+            }
+            _ => {
+                let paths = absent.iter().flat_map(|name| unpacking.paths_of(name));
+                paths
+                    .map(|path| (path.clone(), Content::Unknown(cause.clone()), observed(&path)))
+                    .collect()
+            }
+        }
     }
 
     /// Returns the first tarball that was needed, and not to be had.
@@ -192,7 +223,7 @@ impl Worker<'_> {
         unpacking: &'u Unpacking,
         members: &mut Members,
     ) -> Option<&'u Artifact> {
-        let (is_choice, mut lacking) = (unpacking.all_into.is_none(), Vec::new());
+        let (is_choice, mut lacking) = (unpacking.family().is_none(), Vec::new());
         for (tarball, supply) in &unpacking.tarballs {
             if members.read.contains_key(&tarball.name)
                 || !unpacking.needs(tarball, |name| members.found.contains_key(name))
@@ -203,7 +234,7 @@ impl Worker<'_> {
                 Some(verified) => self.read_members(unpacking, tarball, verified, members).await,
                 None if is_choice && matches!(supply, Supply::At(_)) => {}
                 None if is_choice && self.mode == Mode::Apply => {
-                    self.take_bare(unpacking, &mut members.found).await;
+                    self.take_bare((unpacking, tarball), &mut members.found).await;
                     return Some(tarball);
                 }
                 None => lacking.push(tarball),
@@ -244,7 +275,7 @@ fn content(
             origin: pinned.origin.clone(),
             tarball: tarball.to_string(),
         }),
-        None => Content::Member { tarball, digests },
+        None => Content::Member { tarball: tarball.into(), digests },
     }
 }
 

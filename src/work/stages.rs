@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use tokio::sync::Semaphore;
 
-use super::members::Members;
+use super::members::{Members, Outcome};
 use super::worker::{Glance, Mode, Worker};
 use crate::catalog::Artifact;
 use crate::check::{Destination, Verified, Wanted};
-use crate::concurrent::each;
+use crate::concurrent::{blocking, each};
 use crate::hash::Algorithm;
-use crate::judge::{Change, Content, Expected, Observation, Observations, Place, Seen};
+use crate::judge::{Change, Content, Expected, Observation, Observations, Place, Seen, Sums};
 use crate::plan::{Plan, Supply, Unpacking};
 
 /// Files in hand at once. What each may open is limited where it does so.
@@ -40,7 +40,19 @@ impl Worker<'_> {
             each(self.checker.client.shares.tarballs, rest.collect(), |(unpacking, begun)| {
                 self.finish_unpacking(unpacking, begun.unwrap_or_default(), seen)
             });
-        for (unpacking, files) in unpackings.iter().zip(finished.await) {
+        let outcomes = finished.await;
+
+        // Programs that are to work together are replaced together, or not at all.
+        let (mode, has_failed) = (self.mode, outcomes.iter().any(Outcome::has_failed));
+        let concluded = each(
+            self.checker.client.shares.tarballs,
+            unpackings.iter().zip(outcomes).collect(),
+            |(unpacking, outcome)| {
+                let is_withheld = has_failed && unpacking.place == Place::Programs;
+                blocking(move || outcome.conclude(mode, is_withheld))
+            },
+        );
+        for (unpacking, files) in unpackings.iter().zip(concluded.await) {
             for (path, content, mut observation) in files {
                 plan.add_member(unpacking, path.clone(), content);
                 self.warn_if_replaced(&path, &plan.files[&path], &mut observation);
@@ -76,7 +88,7 @@ impl Worker<'_> {
     ) -> (Observations, BTreeMap<usize, Members>) {
         let mut leads = BTreeMap::new();
         for (index, unpacking) in
-            unpackings.iter().enumerate().filter(|(_, u)| u.all_into.is_some())
+            unpackings.iter().enumerate().filter(|(_, u)| u.family().is_some())
         {
             // With pins, a tarball is opened only for a file that is absent, or turns out wrong.
             let is_lacking = |tarball| {
@@ -91,7 +103,7 @@ impl Worker<'_> {
         }
         let files = plan.files.iter().filter(|(path, _)| !seen.contains_key(*path));
         let files = files.filter_map(|(path, expected)| match &expected.content {
-            Content::Download(artifact) => Some((path, expected, artifact)),
+            Content::Download(artifact) => Some((path, expected, &**artifact)),
             _ => None,
         });
         let files: Vec<_> = files.collect();
@@ -148,11 +160,8 @@ impl Worker<'_> {
     }
 
     fn wanted_at(&self, path: &Path, expected: &Expected, artifact: &Artifact) -> Wanted {
-        let algorithms = if expected.sums.is_some() {
-            Algorithm::ALL.to_vec()
-        } else {
-            vec![artifact.digest.algorithm()]
-        };
+        let algorithms =
+            expected.sums.as_deref().map_or(vec![artifact.digest.algorithm()], Sums::algorithms);
         let destination =
             if expected.place.follows_links() { Destination::File } else { Destination::PlainFile };
         self.wanted(artifact, destination(path.to_owned()), algorithms)

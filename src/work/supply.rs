@@ -45,19 +45,22 @@ impl Worker<'_> {
         if let Some(cache) = self.cache.cloned().filter(|_| verified.is_some() && may_add) {
             blocking(move || cache.used(&digest)).await;
         }
-        self.fetched()
-            .push((Expected::new(Content::Download(tarball.clone()), Place::Flat), observation));
+        self.fetched().push((
+            Expected::new(Content::Download(tarball.clone().into()), Place::Flat),
+            observation,
+        ));
         verified
     }
 
     /// Many mirrors have no tarballs. With a pin to check it by, a bare binary is as good.
     pub(super) async fn take_bare(
         &self,
-        unpacking: &Unpacking,
+        (unpacking, wanting): (&Unpacking, &Artifact),
         found: &mut BTreeMap<ArtifactName, (Artifact, Unpacked)>,
     ) {
         let mut pins = unpacking.pins();
-        let is_possible = unpacking.paths.keys().all(|name| pins.contains_key(name));
+        let is_possible = unpacking.paths.keys().all(|name| pins.contains_key(name))
+            && wanting.binaries_for().is_some();
         pins.retain(|name, _| !found.contains_key(name));
         if !is_possible || self.checker.client.network.from.is_empty() {
             return;
@@ -67,8 +70,10 @@ impl Worker<'_> {
             pins.into_iter().collect(),
             |(name, (tarball, pin))| async move {
                 let short_path = layout::short_path_of_binary(tarball, name);
-                let (sources, destination) =
-                    (self.mirrors(&short_path), Destination::Nameless(Some(self.root.clone())));
+                let (sources, destination) = (
+                    self.mirrors(tarball, short_path.clone()),
+                    Destination::Nameless(Some(self.root.clone())),
+                );
                 let typical_size = tarball.typical_size() / 2;
                 self.progress().plan([typical_size]);
                 let wanted = Wanted {
@@ -104,7 +109,8 @@ impl Worker<'_> {
 
         // The want of the tarball is no failure now, but wrong bytes in its place are still news.
         if !found.values().any(|(_, member)| matches!(member, Unpacked::Undelivered(..))) {
-            for (_, observation) in self.fetched().drain(..) {
+            let is_its = |(expected, _): &mut (Expected, _)| expected.digests() == [wanting.digest];
+            for (_, observation) in self.fetched().extract_if(.., is_its) {
                 let (level, text) = match observation.rejected() {
                     Some((place, sample)) => (
                         Level::Warning,

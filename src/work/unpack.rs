@@ -14,11 +14,12 @@ use tokio::sync::oneshot;
 
 use super::worker::{Mode, glance};
 use crate::archive::{self, Archive, Member};
+use crate::catalog::Artifact;
 use crate::cause::{IoContext, Result};
 use crate::check::{Checker, Verified};
 use crate::hash::{Digest, Fingerprint, Hasher};
 use crate::judge::{Change, Place, Seen};
-use crate::plan::Unpacking;
+use crate::plan::{Extent, Unpacking};
 use crate::progress::Task;
 use crate::release::ArtifactName;
 use crate::store::{Partial, Staged, open_regular};
@@ -36,7 +37,7 @@ pub(super) enum Unpacked {
 
 pub(super) struct Unpacker {
     pub checker: Arc<Checker>,
-    pub label: String,
+    pub artifact: Artifact,
     pub unpacking: Unpacking,
     /// What earlier tarballs have supplied.
     pub done: BTreeSet<ArtifactName>,
@@ -55,7 +56,7 @@ impl Unpacker {
     ) -> Result<(BTreeMap<ArtifactName, Unpacked>, BTreeSet<ArtifactName>)> {
         let (max_size, is_stopped) =
             (self.checker.client.network.max_size, &|| self.caller.is_closed());
-        let mut archive = Archive { tarball, label: &self.label, max_size, is_stopped };
+        let mut archive = Archive { tarball, artifact: &self.artifact, max_size, is_stopped };
         let (mut found, mut differing) = (BTreeMap::new(), BTreeSet::new());
         let mut pass = |is_wanted: &dyn Fn(&ArtifactName) -> bool,
                         differing: &mut BTreeSet<_>,
@@ -89,9 +90,10 @@ impl Unpacker {
         path: &Path,
         may_compare: bool,
     ) -> Result<Option<Unpacked>> {
-        let was_hashed = self.unpacking.paths.contains_key(&member.name);
+        let is_hashed = self.unpacking.paths.contains_key(&member.name)
+            || matches!(self.unpacking.extent, Extent::Whole(_));
         match glance(path, self.unpacking.place, self.mode, &self.root) {
-            Ok(size) if size == member.size && may_compare && was_hashed => {
+            Ok(size) if size == member.size && may_compare && is_hashed => {
                 return Ok(self.is_same(&mut member, path)?.then_some(Unpacked::Same));
             }
             Err(Seen::Unreadable(cause)) if self.mode != Mode::Observe => return Err(cause),
@@ -137,7 +139,7 @@ impl Unpacker {
 
     fn next_chunk(&self, member: &mut impl Read) -> Result<Option<Bytes>> {
         let chunk = self.checker.client.buffers.read(member, 0);
-        let chunk = chunk.map_err(|error| archive::unreadable(&self.label, error))?;
+        let chunk = chunk.map_err(|error| archive::unreadable(&self.artifact, error))?;
         Ok(chunk.inspect(|chunk| self.task.advance(chunk.len())))
     }
 }

@@ -16,7 +16,7 @@ use crate::judge::{Change, Expected, Observation, Place, Seen, Verdict, describe
 use crate::location::Location;
 use crate::progress::{Level, Progress};
 use crate::report::Reason;
-use crate::{os, store};
+use crate::{layout, os, store};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -100,20 +100,19 @@ impl<'a> Worker<'a> {
         destination: Destination,
         algorithms: Vec<Algorithm>,
     ) -> Wanted {
-        let (name, typical_size, expected) =
-            (artifact.short_path(), artifact.typical_size(), artifact.digest);
-        let mut sources = self.mirrors(&name);
+        let name = format!("{}/{}", artifact.release_name(), artifact.name);
+        let (typical_size, expected) = (artifact.typical_size(), artifact.digest);
+        let mut sources = self.mirrors(artifact, artifact.short_path());
         sources.extend(sources.is_empty().then(|| vec![Location::Url(artifact.url.clone())]));
         let max_size = self.checker.client.network.max_size;
         Wanted { name, typical_size, max_size, expected, algorithms, sources, destination }
     }
 
-    /// The places where each of the user's mirrors may keep `VERSION/...`.
-    pub(super) fn mirrors(&self, short_path: &str) -> Vec<Vec<Location>> {
-        let places = |base: &Location| {
-            vec![base.join(&format!("release/{short_path}")), base.join(short_path)]
-        };
-        self.checker.client.network.from.iter().map(places).collect()
+    /// The places where each of the user's mirrors may keep `artifact`, or a file out of it.
+    pub(super) fn mirrors(&self, artifact: &Artifact, short_path: String) -> Vec<Vec<Location>> {
+        let places = layout::places(artifact, short_path);
+        let within = |base: &Location| places.iter().map(|place| base.join(place)).collect();
+        self.checker.client.network.from.iter().map(within).collect()
     }
 
     /// Keeps a right file, and otherwise downloads one. `before` is what a glance saw.

@@ -57,9 +57,9 @@ fn nothing_is_replaced_unless_all_can_be() {
     install(&world, "1.80.0 kubectl kubelt").exits(2).says("did you mean kubelet?");
     install(&world, "1.80.0 kubectl ../kubelet").exits(2).says("kubeadm");
     assert_eq!(world.server.paths(), [""; 0]);
-    install(&world, "1.80.0 kubectl etcd")
+    install(&world, "1.80.0 kubectl hyperkube")
         .exits(2)
-        .says("has no binary etcd")
+        .says("has no binary hyperkube")
         .says("kube-apiserver.tar");
     std::fs::create_dir(world.path("bin/kubelet")).unwrap();
     install(&world, "1.80.0 kubectl kubelet").exits(3);

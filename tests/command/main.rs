@@ -3,6 +3,8 @@
 mod audit;
 mod changelogs;
 mod companies;
+#[cfg(unix)]
+mod companions;
 mod docs;
 mod fetch;
 #[cfg(unix)]

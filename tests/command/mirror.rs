@@ -151,9 +151,9 @@ fn an_update_never_blesses_a_tampered_pin() {
     let world = World::with(&["v1.79.0", "v1.80.0"]);
     mirror(&world, "1.79 --no-binaries").exits(0);
     world
-        .run("mirror 1.80 -o m --changelog site/CHANGELOG-1.80.md")
-        .exits(1)
-        .says("has no digest for it");
+        .run("mirror -o m --changelog site/CHANGELOG-1.80.md")
+        .exits(2)
+        .says("covers nothing that m holds");
     world.write(&format!("m/release/v1.79.0/{NODE}"), "evil");
     world.replace_in(
         "m/kubesum.lock",

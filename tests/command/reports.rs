@@ -13,7 +13,7 @@ fn the_json_of_a_mismatch() {
         "version": 1, "ok": false, "changed": false, "notes": [],
         "error": {"message": "1 of 1 file failed verification", "retryable": false, "hint": null},
         "artifacts": [{
-            "release": "v1.80.0", "name": CLIENT, "type": "tarball", "kind": "client", "platform": "linux/amd64",
+            "release": "v1.80.0", "companion": null, "name": CLIENT, "type": "tarball", "kind": "client", "platform": "linux/amd64",
             "url": format!("{}/release/v1.80.0/{CLIENT}", world.server.url),
             "algorithm": "sha512", "digest": sha512(&right), "source": "site/CHANGELOG-1.80.md",
             "path": std::path::Path::new("dl").join(CLIENT), "status": "mismatch", "action": null,

@@ -1,7 +1,7 @@
 //! Reading and writing lock files.
 //!
 //! Each entry is one paragraph of TOML, and the head counts them, so that a lost one is noticed.
-//! Format 1 is format 2 without the counts, binaries and images. A new kind of pin is a new table or
+//! Format 1 is format 2 without the counts, binaries, companions and images. A new kind of pin is a new table or
 //! key, which older readers refuse rather than ignore.
 
 use std::collections::BTreeMap;
@@ -12,12 +12,12 @@ use toml::Spanned;
 
 use super::{Lock, Request};
 use crate::catalog::release::MAX_RELEASES;
-use crate::catalog::{Artifact, Choice, PinnedImage, Trust};
+use crate::catalog::{Artifact, Binaries, Choice, PinnedImage, Trust};
 use crate::cause::{Cause, Result};
 use crate::hash::{Algorithm, Digest};
 use crate::oci::Reference;
 use crate::origin::Origin;
-use crate::release::{ArtifactName, Platform, Version};
+use crate::release::{ArtifactName, CompanionVersion, Platform, Version};
 use crate::{secrets, store, text};
 
 /// The default name of a lock file, and the name of a mirror's own.
@@ -26,6 +26,8 @@ const FORMAT: u64 = 2;
 const HEADER: &str = "# Digests of Kubernetes releases, pinned and written by kubesum.\n";
 /// Their index then stays well under the 4 MiB that other tools read.
 const MAX_IMAGES: usize = 2000;
+/// Of their files. Five companions for four platforms are 20.
+const MAX_COMPANIONS: usize = 2000;
 const MAX_TABLE: usize = 1 << 20;
 
 /// A lock whose head does not agree with its entries, in a way that its requests can mend.
@@ -49,7 +51,20 @@ struct Part {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     artifact: Vec<Spanned<Pin>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    companion: Vec<CompanionPin>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     image: Vec<ImagePin>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct CompanionPin {
+    name: CompanionVersion,
+    platform: Platform,
+    url: String,
+    digest: String,
+    #[serde(default, skip_serializing)]
+    binaries: BTreeMap<ArtifactName, String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -126,24 +141,23 @@ impl Lock {
             }
             lock.requests.extend(part.request);
             for pin in part.artifact {
-                lock.add(pin.get_ref(), &origin(pin.span().start))?;
+                let origin = origin(pin.span().start);
+                lock.add(pin.get_ref().artifact(&origin), &origin)?;
+            }
+            for pin in part.companion {
+                lock.add(pin.artifact(&origin(0)), &origin(0))?;
             }
             for pin in part.image {
                 lock.add_image(pin).map_err(|fault| damaged(&origin(0), &fault))?;
             }
-            if lock.images.len() > MAX_IMAGES {
-                return Err(Cause::TooMany {
-                    name: name.to_owned(),
-                    what: "images",
-                    limit: MAX_IMAGES,
-                });
-            }
-            if lock.artifacts.len() > MAX_RELEASES {
-                return Err(Cause::TooMany {
-                    name: name.to_owned(),
-                    what: "releases",
-                    limit: MAX_RELEASES,
-                });
+            for (what, count, limit) in [
+                ("images", lock.images.len(), MAX_IMAGES),
+                ("files of companions", lock.companions.len(), MAX_COMPANIONS),
+                ("releases", lock.artifacts.len(), MAX_RELEASES),
+            ] {
+                if count > limit {
+                    return Err(Cause::TooMany { name: name.to_owned(), what, limit });
+                }
             }
         }
 
@@ -165,8 +179,8 @@ impl Lock {
         }
     }
 
-    fn add(&mut self, pin: &Pin, origin: &Origin) -> Result<()> {
-        let new = pin.artifact(origin).map_err(|fault| damaged(origin, &fault))?;
+    fn add(&mut self, read: Result<Artifact, String>, origin: &Origin) -> Result<()> {
+        let new = read.map_err(|fault| damaged(origin, &fault))?;
         new.refuse_if_empty()?;
         match self.get(&new) {
             Some(old) if old.digest != new.digest || old.binaries != new.binaries => {
@@ -202,21 +216,24 @@ impl Lock {
             text +=
                 &format!("\n{}", write(Part { request: vec![request.clone()], ..Part::default() }));
         }
-        for Artifact { release, name, url, digest, binaries, .. } in self.artifacts().cloned() {
-            let pin = Pin {
-                release,
-                name,
-                url: url.to_string(),
-                digest: digest.tagged(),
-                binaries: BTreeMap::new(),
-            };
-            text += &format!(
-                "\n{}",
-                write(Part { artifact: vec![Spanned::new(0..0, pin)], ..Part::default() })
-            );
+        for pin in self.downloads() {
+            let (url, digest, binaries) =
+                (pin.url.to_string(), pin.digest.tagged(), BTreeMap::new());
+            let mut part = Part::default();
+            match pin.slot() {
+                Some((name, platform)) => {
+                    part.companion.push(CompanionPin { name, platform, url, digest, binaries })
+                }
+                None => {
+                    let (release, name) = (pin.release.clone(), pin.name.clone());
+                    part.artifact
+                        .push(Spanned::new(0..0, Pin { release, name, url, digest, binaries }));
+                }
+            }
+            text += &format!("\n{}", write(part));
             // A safe name needs no escapes.
             text.extend(
-                binaries.iter().map(|(name, digest)| {
+                pin.binaries.iter().map(|(name, digest)| {
                     format!("binaries.\"{name}\" = \"{}\"\n", digest.tagged())
                 }),
             );
@@ -233,20 +250,33 @@ impl Lock {
 
 impl Pin {
     fn artifact(&self, origin: &Origin) -> Result<Artifact, String> {
-        let binaries = self
-            .binaries
-            .iter()
-            .map(|(name, text)| Ok((name.clone(), tagged_digest(text, &[Algorithm::Sha256])?)));
-        let binaries = binaries.collect::<Result<_, String>>()?;
-        let link = (self.name.as_str(), &*self.url);
-        Ok(Artifact::new(
-            &self.release,
-            link,
-            tagged_digest(&self.digest, &Algorithm::ALL)?,
-            origin.clone(),
-        )?
-        .with_binaries(binaries))
+        let (link, digest) =
+            ((self.name.as_str(), &*self.url), tagged_digest(&self.digest, &Algorithm::ALL)?);
+        Ok(Artifact::new(&self.release, link, digest, origin.clone())?
+            .with_binaries(binaries(&self.binaries)?))
     }
+}
+
+impl CompanionPin {
+    fn artifact(&self, origin: &Origin) -> Result<Artifact, String> {
+        let digest = tagged_digest(&self.digest, &[Algorithm::Sha256])?;
+        let pin = Artifact::of_companion(&self.name, &self.platform, digest, origin.clone());
+        let pin = pin.map_err(|error| error.to_string())?.with_binaries(binaries(&self.binaries)?);
+        // A version that was edited by hand must not keep the digest of the old one.
+        if self.url != pin.url.to_string() || self.platform.os() != "linux" {
+            return Err(format!("its URL is not that of {} for {}", self.name, self.platform));
+        }
+        if !pin.has_members() && !pin.binaries.is_empty() {
+            return Err(format!("{pin} is a binary itself, and has none inside"));
+        }
+        Ok(pin)
+    }
+}
+
+fn binaries(pins: &BTreeMap<ArtifactName, String>) -> Result<Binaries, String> {
+    pins.iter()
+        .map(|(name, text)| Ok((name.clone(), tagged_digest(text, &[Algorithm::Sha256])?)))
+        .collect()
 }
 
 fn tagged_digest(text: &str, allowed: &[Algorithm]) -> Result<Digest, String> {

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Request;
-use crate::catalog::{Artifact, Binaries, Choice, PinnedImage};
+use crate::catalog::{Artifact, Binaries, Choice, PinnedImage, Slot};
 use crate::oci::Reference;
-use crate::release::{ArtifactName, Version};
+use crate::release::{ArtifactName, CompanionVersion, Platform, Version};
 
 /// The pins of a lock file.
 #[derive(Clone, Debug, Default)]
@@ -13,12 +13,34 @@ pub struct Lock {
     pub(crate) requests: BTreeSet<Request>,
     pub(super) artifacts: BTreeMap<Version, BTreeMap<ArtifactName, Artifact>>,
     pub(crate) images: BTreeMap<(Option<Version>, Reference), PinnedImage>,
+    pub(crate) companions: BTreeMap<Slot, Artifact>,
 }
 
 impl Lock {
-    /// The pinned files, sorted by release and name.
+    /// The pinned files of Kubernetes, sorted by release and name.
     pub fn artifacts(&self) -> impl Iterator<Item = &Artifact> {
         self.artifacts.values().flat_map(BTreeMap::values)
+    }
+
+    /// The pinned files of companions, sorted by name, version and platform.
+    pub fn companions(&self) -> impl Iterator<Item = &Artifact> {
+        self.companions.values()
+    }
+
+    pub(crate) fn downloads(&self) -> impl Iterator<Item = &Artifact> {
+        self.artifacts().chain(self.companions())
+    }
+
+    pub(crate) fn companion_versions(&self) -> BTreeSet<CompanionVersion> {
+        self.companions.keys().map(|(of, _)| of.clone()).collect()
+    }
+
+    /// Those that its tarballs are for.
+    pub(crate) fn linux_platforms(&self) -> BTreeSet<Platform> {
+        self.artifacts()
+            .filter_map(|pin| pin.platform.clone())
+            .filter(|platform| platform.os() == "linux")
+            .collect()
     }
 
     /// The pinned images: those that were named by themselves, and then by release and name.
@@ -40,18 +62,21 @@ impl Lock {
             .collect()
     }
 
-    /// The digests that it holds, of tarballs, binaries and images.
+    /// The digests that it holds, of downloads, binaries and images.
     pub(crate) fn pin_count(&self) -> usize {
-        self.artifacts().map(|pin| 1 + pin.binaries.len()).sum::<usize>() + self.images.len()
+        self.downloads().map(|pin| 1 + pin.binaries.len()).sum::<usize>() + self.images.len()
     }
 
-    /// An image that was named by itself is its own request: nothing else could ask for it again.
+    /// A companion, or an image that was named by itself, is its own request: nothing else could
+    /// ask for it again.
     pub(crate) fn request_count(&self) -> usize {
-        self.requests.len() + self.images().filter(|pin| pin.release.is_none()).count()
+        self.requests.len()
+            + self.companion_versions().len()
+            + self.images().filter(|pin| pin.release.is_none()).count()
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.requests.is_empty() && self.artifacts.is_empty() && self.images.is_empty()
+        self.requests.is_empty() && self.downloads().next().is_none() && self.images.is_empty()
     }
 
     /// Any pin of this tag. They all have the same digest.
@@ -77,13 +102,22 @@ impl Lock {
 
     /// The pin for the same release and name.
     pub(crate) fn get(&self, like: &Artifact) -> Option<&Artifact> {
-        self.artifacts.get(&like.release)?.get(&like.name)
+        match like.slot() {
+            Some(slot) => self.companions.get(&slot),
+            None => self.artifacts.get(&like.release)?.get(&like.name),
+        }
     }
 
     /// Replaces any pin for the same file, so compare digests first.
     pub(crate) fn insert(&mut self, artifact: Artifact) {
-        let pins = self.artifacts.entry(artifact.release.clone()).or_default();
-        pins.insert(artifact.name.clone(), artifact);
+        match artifact.slot() {
+            Some(slot) => self.companions.insert(slot, artifact),
+            None => self
+                .artifacts
+                .entry(artifact.release.clone())
+                .or_default()
+                .insert(artifact.name.clone(), artifact),
+        };
     }
 
     /// Asking for the same files again can add to what is pinned of them, but never takes away.
@@ -115,8 +149,19 @@ impl Lock {
     }
 
     pub(crate) fn wants_binaries(&self, tarball: &Artifact) -> bool {
-        tarball.binaries_for().is_some()
-            && self.requests.iter().any(|request| request.binaries && request.covers(tarball))
+        let is_asked = |request: &Request| request.binaries && request.covers(tarball);
+        tarball.has_members()
+            && if tarball.companion.is_some() {
+                self.wants_companions_binaries()
+            } else {
+                self.requests.iter().any(is_asked)
+            }
+    }
+
+    /// Companions have no requests, so they go by the rest of the lock.
+    pub(crate) fn wants_companions_binaries(&self) -> bool {
+        self.requests.iter().any(|request| request.binaries)
+            || self.companions().any(|pin| !pin.binaries.is_empty())
     }
 
     pub(crate) fn retain(&mut self, mut keep: impl FnMut(&Artifact) -> bool) {
@@ -130,18 +175,51 @@ impl Lock {
         part.requests.retain(|request| belongs(&request.resolved));
         part.retain(|pin| belongs(&pin.release));
         part.images.retain(|(release, _), _| release.as_ref().is_some_and(&belongs));
+        part.companions.clear();
         part
+    }
+
+    /// This lock without the pins that `other` has for the same files, whatever their digests.
+    pub(crate) fn without(mut self, other: &Self) -> Self {
+        self.requests.retain(|request| !other.requests.contains(request));
+        self.retain(|pin| other.get(pin).is_none());
+        self.images.retain(|key, _| !other.images.contains_key(key));
+        self.companions.retain(|slot, _| !other.companions.contains_key(slot));
+        self
+    }
+
+    /// What a mirror of `old` lacks to be one of this lock.
+    pub(crate) fn news_since(mut self, old: &Self) -> Self {
+        let is_new = |pin: &Artifact| old.get(pin).is_none_or(|had| had.digest != pin.digest);
+        let carried: Vec<_> = self.artifacts().filter(|pin| !is_new(pin)).cloned().collect();
+        self.requests.retain(|request| !carried.iter().any(|pin| request.covers(pin)));
+        self.retain(is_new);
+        self.companions.retain(|_, pin| is_new(pin));
+        self.images.retain(|_, pin| {
+            let same = old
+                .images()
+                .filter(|had| had.reference == pin.reference && had.digest == pin.digest);
+            let lacking = match (Choice::linux_of(same.map(|had| &had.platforms)), &pin.platforms) {
+                (Some(Choice::All), _) => None,
+                (Some(had), Choice::Only(all)) => {
+                    Choice::linux(all.iter().filter(|one| !had.allows(Some(one))))
+                }
+                _ => Some(pin.platforms.clone()),
+            };
+            lacking.map(|lacking| pin.platforms = lacking).is_some()
+        });
+        self
     }
 
     /// This lock with all that `other` has too.
     pub(crate) fn with(mut self, other: &Self) -> Self {
         self.requests.extend(other.requests.iter().cloned());
-        other.artifacts().for_each(|pin| self.insert(pin.clone()));
+        other.downloads().for_each(|pin| self.insert(pin.clone()));
         other.images().for_each(|pin| self.insert_image(pin.clone()));
         self
     }
 
-    /// This lock with other pins for the binaries.
+    /// This lock with other pins for Kubernetes' binaries.
     pub(crate) fn with_binaries(mut self, of: impl Fn(&Artifact) -> Binaries) -> Self {
         self.artifacts
             .values_mut()

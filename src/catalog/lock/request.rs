@@ -33,7 +33,7 @@ impl Request {
     }
 
     pub fn covers(&self, artifact: &Artifact) -> bool {
-        artifact.release == self.resolved && self.filter().allows(artifact)
+        artifact.kubernetes_release() == Some(&self.resolved) && self.filter().allows(artifact)
     }
 
     /// Whether its release was edited by hand, and has yet to be resolved.

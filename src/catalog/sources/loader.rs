@@ -55,6 +55,7 @@ pub(super) struct Loader {
     places: Vec<Place>,
     pub(super) is_upstream: bool,
     refresh: bool,
+    since: Option<PathBuf>,
     pub(super) client: Arc<Client>,
     cache: Option<Cache>,
     read: IndexMap<Key, State>,
@@ -78,7 +79,15 @@ impl Loader {
             DigestSource::Lock(path) => vec![Place::Lock(path.clone())],
         };
         let is_upstream = matches!(digests.source, DigestSource::Upstream);
-        Self { places, is_upstream, refresh: digests.refresh, client, cache, read: IndexMap::new() }
+        Self {
+            places,
+            is_upstream,
+            refresh: digests.refresh,
+            since: digests.since.clone(),
+            client,
+            cache,
+            read: IndexMap::new(),
+        }
     }
 
     pub(super) fn listings(&self) -> impl Iterator<Item = &Arc<Listing>> {
@@ -89,10 +98,11 @@ impl Loader {
     }
 
     pub(super) fn name(&self) -> String {
+        let since = self.since.as_deref().map(|old| format!(" since {}", store::name_of(old)));
         text::list(self.places.iter().map(|place| match place {
             Place::Lock(path) | Place::Changelog(Location::Path(path)) => store::name_of(path),
             Place::Changelog(location) | Place::Folder(location) => location.to_string(),
-        }))
+        })) + &since.unwrap_or_default()
     }
 
     pub(super) fn has_folder_on_a_server(&self) -> bool {
@@ -234,9 +244,13 @@ impl Loader {
             Location::Url(address) => {
                 remote::load(&self.client, self.cache.as_ref(), address, need, self.refresh).await
             }
+            Location::Path(path) if self.is_lock() => {
+                let (path, since) = (path.clone(), self.since.clone());
+                blocking(move || read_lock(&path, since.as_deref())).await
+            }
             Location::Path(path) => {
-                let (path, is_lock) = (path.clone(), self.is_lock());
-                blocking(move || read_file(&path, is_lock, series.is_some())).await
+                let path = path.clone();
+                blocking(move || read_changelog(&path, series.is_some())).await
             }
         };
         let admit = |listing, is_current| State::Read {
@@ -274,21 +288,23 @@ impl Loader {
     }
 }
 
-fn read_file(path: &Path, is_lock: bool, may_be_absent: bool) -> Result<Answer> {
+fn read_changelog(path: &Path, may_be_absent: bool) -> Result<Answer> {
     if may_be_absent && !path.try_exists().cannot("read", path)? {
         return Ok(Answer::Absent(404));
     }
-    let (bytes, name) = (
-        if is_lock { store::read_lock(path) } else { store::read_named(path) }?,
-        store::name_of(path),
-    );
-    let listing = if is_lock {
-        let sha256 = Some(Hasher::digest(Algorithm::Sha256, &bytes));
-        Listing::of_lock(&Lock::parse(&text::decode(&bytes), &name)?, sha256)
-    } else {
-        changelog::parse(&bytes, &name)?
-    };
-    Ok(Answer::Current(listing))
+    changelog::parse(&store::read_named(path)?, &store::name_of(path)).map(Answer::Current)
+}
+
+fn read_lock(path: &Path, since: Option<&Path>) -> Result<Answer> {
+    let (bytes, name) = (store::read_lock(path)?, store::name_of(path));
+    let mut lock = Lock::parse(&text::decode(&bytes), &name)?;
+    if let Some(old) = since {
+        lock = lock.news_since(&Lock::read(old)?);
+        if lock.is_empty() {
+            return Err(Cause::NothingNew { new: name, old: store::name_of(old) });
+        }
+    }
+    Ok(Answer::Current(Listing::of_lock(&lock, Some(Hasher::digest(Algorithm::Sha256, &bytes)))))
 }
 
 fn series_in(folder: &Path) -> Result<Vec<Series>> {

@@ -29,6 +29,12 @@ pub struct Digests {
     /// Lists of published images, as files or URLs. With none, they come from GitHub if the
     /// changelogs do.
     pub images: Vec<Location>,
+    /// What stands in for `https://github.com` when the checksum files of companions are read.
+    /// With none, they come from GitHub if the changelogs do.
+    pub companions: Option<Location>,
+    /// An older lock file. What it pins is left out of a [`DigestSource::Lock`], so that a mirror
+    /// holds, and an audit expects, only what is new.
+    pub since: Option<PathBuf>,
     /// Ask afresh, past built-in and cached digests.
     pub refresh: bool,
 }

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::Digests;
 use super::loader::Loader;
 use super::remote::Need;
+use super::{Digests, checksums};
 use crate::catalog::built_in::BuiltIn;
-use crate::catalog::{Cache, Catalog, Release};
+use crate::catalog::{Cache, Catalog, Release, Slot};
 use crate::cause::{Cause, Result};
+use crate::location::Location;
 use crate::progress::Level;
 use crate::release::{Selector, Series, Version, vendor_build};
 use crate::text::list;
@@ -21,6 +22,7 @@ const SEARCHED_SERIES: usize = 4;
 pub struct Sources {
     loader: Loader,
     catalog: Catalog,
+    checksums: Result<Location>,
 }
 
 impl Sources {
@@ -33,7 +35,7 @@ impl Sources {
             built_in: (loader.is_upstream && !digests.refresh).then_some(BuiltIn::DIGESTS),
             ..Catalog::default()
         };
-        Self { loader, catalog }
+        Self { loader, catalog, checksums: checksums::base(digests) }
     }
 
     pub fn without_built_in(mut self) -> Self {
@@ -95,11 +97,30 @@ impl Sources {
         Ok(releases)
     }
 
+    /// The same for a lock file, which may pin nothing but companions and images.
+    pub async fn all_pinned(&mut self) -> Result<Vec<Arc<Release>>> {
+        self.load_for_search().await?;
+        if self.catalog.has_only_extras() { Ok(Vec::new()) } else { self.all().await }
+    }
+
     /// Looks these releases up. The catalog keeps a failure for whoever needs that release.
     pub async fn prepare(&mut self, versions: BTreeSet<Version>) {
         for version in &versions {
             let _ = self.lookup(version).await;
         }
+    }
+
+    /// The same for the downloads of companions. A lock file has said all that it will.
+    pub async fn prepare_companions(&mut self, mut slots: BTreeSet<Slot>) {
+        slots.retain(|slot| !self.catalog.is_lock && !self.catalog.checksums.contains_key(slot));
+        self.catalog
+            .checksums
+            .extend(checksums::read(&self.checksums, slots, &self.loader.client).await);
+    }
+
+    /// What messages call the place that checksum files are read from.
+    pub fn checksums_name(&self) -> String {
+        self.checksums.as_ref().map(Location::to_string).unwrap_or_default()
     }
 
     /// `None` if the source does not have it; an error if it is unusable.

@@ -52,7 +52,7 @@ impl Kubesum {
                 Err(Cause::NoVerifiedTarball(_)) => continue,
                 Err(cause) => {
                     found.push(judge(
-                        Content::Pin(tarball),
+                        Content::Pin { pin: tarball.into(), url_counts: false },
                         Reason::Absent.into(),
                         Seen::Unreadable(cause),
                     ));
@@ -62,7 +62,7 @@ impl Kubesum {
             let names: BTreeSet<_> = held.keys().chain(tarball.binaries.keys()).cloned().collect();
             for name in names {
                 let pin = |digest| Content::BinaryPin {
-                    tarball: tarball.clone(),
+                    tarball: tarball.clone().into(),
                     name: name.clone(),
                     digest,
                 };

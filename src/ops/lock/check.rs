@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::binaries::Unpinned;
+use super::companions;
 use super::images::ImagePins;
 use crate::catalog::Sources;
 use crate::catalog::lock::Lock;
@@ -57,14 +58,17 @@ impl Kubesum {
             return Err(Cause::NoPins(path.to_owned()).into());
         }
         sources.prepare(lock.mentioned()).await;
+        let lacking = companions::unpinned(&mut sources, &lock).await;
         let catalog = sources.catalog();
         let mut entries: Vec<_> = lock
-            .artifacts()
-            .map(|pin| judge_pin(pin, Content::PinAndUrl(pin.clone()), catalog))
+            .downloads()
+            .map(|pin| {
+                judge_pin(pin, Content::Pin { pin: pin.clone().into(), url_counts: true }, catalog)
+            })
             .collect();
         // A pin that has failed must not choose what is downloaded, or from where.
         let sound = lock
-            .artifacts()
+            .downloads()
             .zip(&entries)
             .filter(|(_, entry)| !entry.is_failure())
             .map(|(pin, _)| pin);
@@ -73,14 +77,14 @@ impl Kubesum {
             .cloned()
             .collect();
         let (unpinned, outage) = unpinned(&lock, catalog);
-        entries.extend(unpinned.into_iter().map(|artifact| {
+        entries.extend(unpinned.into_iter().chain(lacking).map(|artifact| {
             let due = Objection::new(
                 Reason::Unpinned,
                 format!("{artifact} is requested, but has no pin"),
             );
             judge::entry(
                 None,
-                &Expected::new(Content::Download(artifact), Place::Flat).due(due),
+                &Expected::new(Content::Download(artifact.into()), Place::Flat).due(due),
                 &Seen::Absent.into(),
                 catalog,
             )

@@ -2,8 +2,11 @@
 
 mod binaries;
 mod check;
+mod companions;
 mod edit;
+mod finish;
 mod images;
+mod update;
 
 pub use check::{Gates, Outdated};
 pub use edit::LockOptions;

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::prepare::Update;
-use crate::catalog::lock::Lock;
 use crate::cause::{Cause, Result};
 use crate::concurrent::blocking;
 use crate::judge::Standing;
@@ -16,13 +15,6 @@ use crate::work::{Mode, Worker};
 use crate::{layout, store};
 
 impl Update<'_> {
-    /// The lock for as long as nothing is removed. A tag that is to move stays where it was.
-    pub(super) fn with_leaving(&self, new: &Lock) -> Lock {
-        let mut lock = self.gone.clone().with(new);
-        self.gone.images().for_each(|pin| lock.insert_image(pin.clone()));
-        lock
-    }
-
     /// Fails if `index.json` has an image that is someone else's, since writing would drop it.
     pub(super) async fn refuse_foreign_index(&self) -> Result<()> {
         let (path, is_ours) = (layout::image_index(self.root), self.old.images().next().is_some());
@@ -52,9 +44,12 @@ impl Update<'_> {
         images: &mut Layout,
         may_remove: bool,
     ) {
-        if !images.pins.is_empty() {
+        if !images.pins.is_empty() || self.uncovered.images().next().is_some() {
             let standing = if may_remove { Standing::Leaving } else { Standing::Allowed };
-            images.add_index(self.gone.images().map(|pin| (pin, standing)));
+            let others = self.gone.images().map(|pin| (pin, standing));
+            images.add_index(
+                others.chain(self.uncovered.images().map(|pin| (pin, Standing::Allowed))),
+            );
             worker.small_files(&images.plan, &mut images.seen).await;
         }
     }
@@ -86,8 +81,14 @@ impl Kubesum {
                 tree.pin.reference
             ));
         }
-        let mut spared: HashSet<_> =
-            staying.trees().flat_map(|tree| tree.nodes).map(|node| node.digest).collect();
+        let mut uncovered = Layout::new(update.root, update.uncovered.images().cloned().collect());
+        self.worker(Mode::Observe, update.root).manifests(&mut uncovered).await;
+        let mut spared: HashSet<_> = staying
+            .trees()
+            .chain(uncovered.trees())
+            .flat_map(|tree| tree.nodes)
+            .map(|node| node.digest)
+            .collect();
         let mut nodes: Vec<_> = leaving.trees().flat_map(|tree| tree.nodes).collect();
         nodes.sort_by_key(|node| std::cmp::Reverse(node.role));
         nodes.retain(|node| spared.insert(node.digest));
@@ -95,7 +96,7 @@ impl Kubesum {
         let root = update.root.to_owned();
         let small = [layout::image_index(&root), layout::layout_version(&root)]
             .into_iter()
-            .filter(|_| staying.pins.is_empty());
+            .filter(|_| staying.pins.is_empty() && uncovered.pins.is_empty());
         let mut paths: Vec<_> =
             small.chain(nodes.iter().map(|node| layout::blob(&root, &node.digest))).collect();
         blocking(move || {

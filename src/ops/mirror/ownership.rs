@@ -21,7 +21,7 @@ use crate::store;
 use crate::survey::Survey;
 use crate::work::{Mode, Worker};
 
-/// The files of a release that is to leave, or those of images.
+/// The files of a release that is to leave, or those of images and companions.
 pub(super) struct Removal {
     pub release: Option<Version>,
     /// In the order to remove them. The lists go first, since they must not name what is gone,
@@ -38,7 +38,7 @@ impl Kubesum {
         update: &Update<'_>,
     ) -> error::Result<()> {
         let Update { root, old, new, survey, .. } = update;
-        let mut foreign = Vec::new();
+        let mut foreign = update.foreign_companions(&self.worker(Mode::Observe, root)).await?;
         for release in new.releases() {
             let folder = layout::release_folder(root, &release);
             let is_new = |path: &&PathBuf| {
@@ -87,7 +87,9 @@ impl Kubesum {
         update: &Update<'_>,
         (images, mode): (&Layout, Mode),
     ) -> Result<Vec<Removal>> {
-        let ours = self.leaving_blobs(update, images, mode).await?;
+        let ours =
+            [self.leaving_blobs(update, images, mode).await?, update.leaving_companions().await?]
+                .concat();
         let mut removals = vec![Removal { release: None, ours, others: Vec::new() }];
         for release in &update.leaving {
             removals.push(self.removal(sources, update, release).await?);

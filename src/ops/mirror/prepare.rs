@@ -4,19 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::catalog::lock::{FILE_NAME, Lock};
-use crate::catalog::{Binaries, Filter, Release, Sources};
+use super::confirm::names_in;
+use super::found::Found;
+use crate::catalog::lock::Lock;
+use crate::catalog::{Binaries, Catalog, Filter, Release, Sources};
 use crate::cause::{self, Cause};
-use crate::concurrent::blocking;
-use crate::error::{Error, Result, conclude};
-use crate::layout::{self, IMAGES, RELEASES, file_name};
+use crate::error::Result;
+use crate::layout::{self, IMAGES};
 use crate::oci::Reference;
 use crate::ops::Kubesum;
-use crate::ops::lock_file::{compare, read_to_mend, unpinned};
-use crate::plan::{add_images, next_lock};
-use crate::release::{Selector, Version};
-use crate::report::{Entry, Report, Status};
-use crate::survey::{Survey, is_tarball_name};
+use crate::ops::lock_file::unpinned;
+use crate::plan::{add_extras, next_lock};
+use crate::release::{NamedCompanion, Selector, Version};
+use crate::survey::Survey;
 use crate::text::list;
 
 /// What [`Kubesum::mirror`] is to do. Start from the default and change what you need.
@@ -33,6 +33,8 @@ pub struct MirrorOptions {
     pub remove: Vec<Selector>,
     /// Images to remove, if the rest succeeds. Those of a release go with it by themselves.
     pub remove_images: Vec<Reference>,
+    /// Companions to remove, if the rest succeeds. What a lock file source pins stays.
+    pub remove_companions: Vec<NamedCompanion>,
     /// Only report what would change.
     pub dry_run: bool,
 }
@@ -42,10 +44,14 @@ pub(super) struct Update<'a> {
     pub survey: Survey,
     /// The mirror's lock as it was.
     pub old: Lock,
-    /// What the mirror should hold afterwards. Its binaries are those that the source pins.
+    /// What the run is to check and bring about. Its binaries are those that the source pins.
     pub new: Lock,
     /// The part of `old` that is to be removed.
     pub gone: Lock,
+    /// The part that the source does not cover, and that is left as it is.
+    pub uncovered: Lock,
+    /// The names of what is in that, and of such releases that have no pins.
+    pub left_alone: BTreeSet<String>,
     pub leaving: BTreeSet<Version>,
     /// The releases that a marker need not move away from.
     pub present: BTreeSet<Version>,
@@ -53,7 +59,24 @@ pub(super) struct Update<'a> {
     pub markers: BTreeMap<String, Version>,
 }
 
+impl Update<'_> {
+    pub fn with_uncovered(&self, new: &Lock) -> Lock {
+        self.uncovered.clone().with(new)
+    }
+
+    /// The lock for as long as nothing is removed. A tag that is to move stays where it was.
+    pub fn with_leaving(&self, new: &Lock) -> Lock {
+        let mut lock = self.gone.clone().with(&self.with_uncovered(new));
+        self.gone.images().for_each(|pin| lock.insert_image(pin.clone()));
+        lock
+    }
+}
+
 impl MirrorOptions {
+    fn removes_anything(&self) -> bool {
+        self.remove.len() + self.remove_images.len() + self.remove_companions.len() > 0
+    }
+
     fn removes(&self, release: &Version) -> bool {
         self.remove.iter().any(|selector| selector.covers(release))
     }
@@ -71,17 +94,12 @@ impl MirrorOptions {
         if let Some(both) = wanted.iter().find(|release| self.removes(&release.version)) {
             return Err(Cause::AskedAndRemoved(both.version.clone()));
         }
-        if sources.catalog().is_lock {
-            sources.load_for_search().await?;
-        }
-        let has_images = sources.catalog().pinned_images().next().is_some();
-        let has_only_images = has_images && sources.catalog().versions().is_empty();
-        if wanted.is_empty() && sources.catalog().is_lock && !has_only_images {
-            wanted = sources.all().await?;
+        if wanted.is_empty() && sources.catalog().is_lock {
+            wanted = sources.all_pinned().await?;
             wanted.retain(|release| !self.removes(&release.version));
         }
-        if wanted.is_empty() && !has_only_images && !root.exists() {
-            let cause = if self.remove.is_empty() {
+        if wanted.is_empty() && !sources.catalog().has_only_extras() && !root.exists() {
+            let cause = if !self.removes_anything() {
                 Cause::NothingToMirror
             } else {
                 Cause::NothingToRemove
@@ -100,41 +118,83 @@ impl Kubesum {
         wanted: &[Arc<Release>],
         options: &MirrorOptions,
     ) -> Result<Update<'a>> {
-        let (mut old, mut miscount, releases) = (None, None, root.join(RELEASES));
-        match read_to_mend(&root.join(FILE_NAME)).await {
-            Err(Cause::NoLock(_)) => {}
-            read => (old, miscount) = read.map(|(lock, miscount)| (Some(lock), miscount))?,
-        }
-        let owned = releases.clone();
-        let survey = blocking(move || Survey::of(&[owned])).await;
-        // A plan made from half a view would take the other half for gone.
-        let is_ours = |path: &Path| {
-            path.strip_prefix(&releases).is_ok_and(|rest| {
-                rest.iter().next().is_none_or(|first| Version::of_folder(first.as_ref()).is_some())
-            })
-        };
-        if let Some((_, cause)) = survey.unreadable.iter().find(|(path, _)| is_ours(path)) {
-            return Err(cause.clone().into());
-        }
-        let top = survey.folders.get(&releases);
+        let found = Found::at(root).await?;
+        let pins_releases = found.lock.as_ref().is_some_and(|old| old.artifacts().next().is_some());
         if !options.remove.is_empty()
-            && !top.is_some_and(|top| survey.holds_releases(top, old.as_ref()))
-            && (old.as_ref().is_some_and(|old| old.artifacts().next().is_some())
-                || wanted.is_empty())
+            && !found.holds_releases()
+            && (pins_releases || wanted.is_empty())
         {
             return Err(Cause::NothingToRemove(root.to_owned()).into());
         }
+        let old = self.mended_lock(sources, &found).await?;
+        let (leaving, gone) = self.leaving(&found, &old, options)?;
+        let (mut on_disk, astray, kept) =
+            (found.downloads(), found.astray(), old.clone().without(&gone));
+        on_disk.retain(|release, _| !leaving.contains(release));
 
-        let markers = top.into_iter().flat_map(|top| &top.markers);
-        let markers: BTreeMap<_, _> = markers
-            .filter_map(|(path, named)| Some((file_name(path).to_owned(), named.clone()?)))
-            .collect();
-        let folders = survey.folders.values().filter_map(|folder| Some((folder.named()?, folder)));
-        let folders: BTreeMap<_, _> = folders
-            .filter(|(version, folder)| folder.path == layout::release_folder(root, version))
-            .collect();
-        let (is_known, mut old) = (old.is_some(), old.unwrap_or_default());
-        if let Some(miscount) = miscount {
+        let met = on_disk.keys().chain(astray.difference(&leaving)).cloned();
+        sources.prepare(kept.releases().into_iter().chain(met).collect()).await;
+        sources.prepare_companions(kept.companions.keys().cloned().collect()).await;
+        let catalog = sources.catalog();
+        let uncovered = self.uncovered_part(catalog, &kept).await?;
+        let kept = kept.without(&uncovered);
+
+        let is_whole_lock = catalog.is_lock && options.releases.is_empty();
+        let models = (!is_whole_lock).then(|| gone.clone().with(&uncovered));
+        let mut new =
+            next_lock(catalog, (&kept, models.as_ref()), &on_disk, (wanted, &options.filter))?;
+        let is_left_out = |release: &Version| match is_whole_lock {
+            true => options.removes(release),
+            false => !wanted.iter().any(|wanted| wanted.version == *release),
+        };
+        add_extras(&mut new, catalog, (wanted, &options.filter), is_left_out);
+        self.warn_of_what_stays(catalog, (&old, &new), options);
+        if new.is_empty() && !options.removes_anything() {
+            let (digests, root) = (catalog.name.clone(), root.to_owned());
+            return Err(if uncovered.is_empty() {
+                Cause::NothingToMirror(root)
+            } else {
+                Cause::NothingCovered { digests, root }
+            }
+            .into());
+        }
+
+        let mut present = found.present();
+        // In our own mirror, a marker on a release that was never published is just damage.
+        let is_meant = |named: &&Version| {
+            found.lock.is_none()
+                || catalog.is_lock
+                || leaving.contains(named)
+                || !matches!(catalog.release(named), Ok(None))
+        };
+        for named in astray.iter().filter(is_meant) {
+            if !leaving.contains(named) && new.pins_of(named).next().is_none() {
+                self.warn(format!("a marker names {named}, which is not here; it moves back only when that release is removed"));
+            }
+            present.insert(named.clone());
+        }
+        let unpinned =
+            on_disk.keys().filter(|version| matches!(catalog.release(version), Ok(None)));
+        let left_alone =
+            names_in(&uncovered).into_iter().chain(unpinned.map(Version::to_string)).collect();
+        let Found { survey, markers, .. } = found;
+        Ok(Update {
+            root,
+            survey,
+            old,
+            new,
+            gone,
+            uncovered,
+            left_alone,
+            leaving,
+            present,
+            markers,
+        })
+    }
+
+    async fn mended_lock(&self, sources: &mut Sources, found: &Found<'_>) -> cause::Result<Lock> {
+        let mut old = found.lock.clone().unwrap_or_default();
+        if let Some(miscount) = &found.miscount {
             self.warn(format!("{miscount}; what its requests ask for is pinned afresh"));
             sources.prepare(old.mentioned()).await;
             let (lost, outage) = unpinned(&old, sources.catalog());
@@ -142,12 +202,21 @@ impl Kubesum {
             lost.into_iter()
                 .for_each(|artifact| old.insert(artifact.with_binaries(Binaries::new())));
         }
-        let mut leaving: BTreeSet<_> = old
-            .releases()
-            .into_iter()
-            .chain(folders.keys().chain(markers.values()).cloned())
-            .collect();
-        leaving.retain(|release| options.removes(release));
+        Ok(old)
+    }
+
+    /// The releases that are to be removed, and all pins that are.
+    fn leaving(
+        &self,
+        found: &Found<'_>,
+        old: &Lock,
+        options: &MirrorOptions,
+    ) -> cause::Result<(BTreeSet<Version>, Lock)> {
+        let on_disk =
+            found.folders().map(|(version, _)| version).chain(found.markers.values().cloned());
+        let of_images = old.images().filter_map(|pin| pin.release.clone());
+        let all = old.releases().into_iter().chain(on_disk).chain(of_images);
+        let leaving: BTreeSet<_> = all.filter(|release| options.removes(release)).collect();
         for gone in
             options.remove.iter().filter(|gone| !leaving.iter().any(|release| gone.covers(release)))
         {
@@ -156,106 +225,56 @@ impl Kubesum {
                 list(old.releases())
             ));
         }
-
-        // A folder that only holds the user's own files needs no digests.
-        let staying = folders.iter().filter(|(version, folder)| {
-            !leaving.contains(version) && folder.files.keys().any(|path| is_tarball_name(path))
-        });
-        let on_disk: BTreeMap<_, Vec<_>> = staying
-            .map(|(version, folder)| {
-                (
-                    version.clone(),
-                    folder
-                        .files
-                        .keys()
-                        .filter(|path| !folder.is_in_bin(path))
-                        .filter_map(|path| file_name(path).parse().ok())
-                        .collect(),
-                )
-            })
-            .collect();
-        let mut present: BTreeSet<_> = folders
-            .iter()
-            .filter(|(_, folder)| !folder.files.is_empty())
-            .map(|(version, _)| version.clone())
-            .collect();
-        let astray: BTreeSet<_> = markers
-            .iter()
-            .filter(|(name, named)| {
-                layout::markers_of(named).contains(name) && !present.contains(named)
-            })
-            .map(|(_, named)| named.clone())
-            .collect();
-        let kept = old.part(|release| !leaving.contains(release));
-        sources
-            .prepare(
-                kept.releases()
-                    .into_iter()
-                    .chain(on_disk.keys().chain(astray.difference(&leaving)).cloned())
-                    .collect(),
-            )
-            .await;
-        let catalog = sources.catalog();
-
         let mut gone = old.part(|release| leaving.contains(release));
-        for image in &options.remove_images {
-            // A project's own lock may pin images too, and is no mirror's.
-            if old.image(image).is_none() || !root.join(IMAGES).is_dir() {
-                let cause = Cause::ImageNotPinned(image.clone());
-                if old.image(image).is_some() { Err(cause)? } else { self.warn(cause.to_string()) }
-            }
-            old.images()
-                .filter(|pin| pin.reference == *image)
-                .for_each(|pin| gone.insert_image(pin.clone()));
-        }
-        let staying =
-            old.images.iter().filter(|(key, _)| !gone.images.contains_key(key)).map(|(_, pin)| pin);
-        let (images, mut doubtful) = self.confirm_images(catalog, staying.cloned().collect()).await;
-        doubtful
-            .extend(kept.artifacts().map(|pin| compare(pin, catalog)).filter(Entry::is_failure));
-        let pins = doubtful.iter().filter(|entry| entry.status != Some(Status::Error)).count();
-        if pins > 0 {
-            return Err(Error::with_report(
-                Cause::UnconfirmedPins { digests: catalog.name.clone(), pins },
-                Report::of(doubtful),
-            ));
-        }
-        conclude(Report::of(doubtful), "pin")?;
-        for version in on_disk.keys().filter(|version| matches!(catalog.release(version), Ok(None)))
-        {
-            self.warn(format!(
-                "{version} is left unchecked: {} has no digests for it",
-                catalog.name
-            ));
-        }
-        let is_whole_lock = catalog.is_lock && options.releases.is_empty();
-        let models = (!is_whole_lock).then_some(&gone);
-        let mut new = next_lock(catalog, (&kept, models), &on_disk, (wanted, &options.filter))?;
-        new.images.clear();
-        images.into_iter().for_each(|pin| new.insert_image(pin));
-        add_images(&mut new, catalog, wanted, &options.filter);
-        let digest_in = |lock: &Lock, image| lock.image(image).map(|pin| pin.digest);
-        for image in options.remove_images.iter().filter(|image| {
-            new.image(image).is_some() && digest_in(&new, image) == digest_in(&old, image)
-        }) {
-            self.warn(format!("{image} stays, since {} still pins it", catalog.name));
-        }
-        if new.is_empty() && options.remove.is_empty() && options.remove_images.is_empty() {
-            return Err(Cause::NothingToMirror(root.to_owned()).into());
-        }
 
-        // In our own mirror, a marker on a release that was never published is just damage.
-        for named in astray.iter().filter(|named| {
-            !is_known
-                || catalog.is_lock
-                || leaving.contains(named)
-                || !matches!(catalog.release(named), Ok(None))
-        }) {
-            if !leaving.contains(named) && new.pins_of(named).next().is_none() {
-                self.warn(format!("a marker names {named}, which is not here; it moves back only when that release is removed"));
+        // A project's own lock may pin images and companions too, and is no mirror's.
+        for image in &options.remove_images {
+            let cause = Cause::ImageNotPinned(image.clone());
+            match old.image(image) {
+                None => self.warn(cause.to_string()),
+                Some(_) if !found.root.join(IMAGES).is_dir() => return Err(cause),
+                Some(_) => old
+                    .images()
+                    .filter(|pin| pin.reference == *image)
+                    .for_each(|pin| gone.insert_image(pin.clone())),
             }
-            present.insert(named.clone());
         }
-        Ok(Update { root, survey, old, new, gone, leaving, present, markers })
+        let (pinned, has_folder) =
+            (old.companion_versions(), |of| layout::companion_folder(found.root, of).is_dir());
+        for named in &options.remove_companions {
+            let cause = |pinned| Cause::CompanionNotPinned { named: named.clone(), pinned };
+            if !pinned.iter().any(|of| named.covers(of)) {
+                self.warn(cause(list(&pinned)).to_string());
+            } else if !found.holds_releases() && !pinned.iter().any(has_folder) {
+                return Err(cause("none".to_owned()));
+            }
+            old.companions
+                .iter()
+                .filter(|((of, _), _)| named.covers(of))
+                .for_each(|(_, pin)| gone.insert(pin.clone()));
+        }
+        Ok((leaving, gone))
+    }
+
+    fn warn_of_what_stays(
+        &self,
+        catalog: &Catalog,
+        (old, new): (&Lock, &Lock),
+        options: &MirrorOptions,
+    ) {
+        let digest_in = |lock: &Lock, image| lock.image(image).map(|pin| pin.digest);
+        let images = options.remove_images.iter().filter(|image| {
+            new.image(image).is_some() && digest_in(new, image) == digest_in(old, image)
+        });
+        let mut companions = new.companion_versions();
+        companions.retain(|of| {
+            old.companion_versions().contains(of)
+                && options.remove_companions.iter().any(|named| named.covers(of))
+        });
+        for name in
+            images.map(ToString::to_string).chain(companions.iter().map(ToString::to_string))
+        {
+            self.warn(format!("{name} stays, since {} still pins it", catalog.name));
+        }
     }
 }

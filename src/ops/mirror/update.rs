@@ -1,19 +1,14 @@
-//! One run on a mirror, from its first change to its last.
+//! One run on a mirror, from its first change to its markers.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use walkdir::WalkDir;
-
-use super::images::tidy_images;
-use super::ownership::Removal;
+use super::finish::Ending;
 use super::prepare::{MirrorOptions, Update};
 use crate::catalog::lock::{FILE_NAME, Lock};
-use crate::catalog::{Artifact, Sources};
-use crate::cause;
+use crate::catalog::{Artifact, Binaries, Sources};
 use crate::concurrent::blocking;
 use crate::error::{Result, conclude};
-use crate::hash::{Algorithm, Hasher};
 use crate::judge::{self, Change, Content, Expected, Observations, Place, Seen};
 use crate::layout::{self, RELEASES, file_name};
 use crate::ops::Kubesum;
@@ -21,13 +16,25 @@ use crate::ops::kubesum::{DRY_RUN, entries};
 use crate::ops::lock_file::LockFile;
 use crate::plan::{Layout, Plan};
 use crate::release::Version;
-use crate::report::{Action, Entry, Report};
-use crate::store::{self, Sweep};
-use crate::text::{count, list};
-use crate::work::Mode;
+use crate::report::Report;
+use crate::store;
+use crate::work::{Mode, Worker};
+
+/// What is in a mirror once all that was to be got has been tried.
+struct Filled {
+    plan: Plan,
+    seen: Observations,
+    images: Layout,
+    /// The new lock, with the binaries that the mirror has.
+    pinned: Lock,
+    complete: BTreeSet<Version>,
+    is_sound: bool,
+}
 
 impl Kubesum {
     /// Makes `root` a mirror that installers can use, adding to and repairing what is there.
+    ///
+    /// What the source of digests does not cover is left as it is, and named in [`Report::uncovered`].
     pub async fn mirror(&self, root: &Path, options: &MirrorOptions) -> Result<Report> {
         let mut sources = self.sources();
         let wanted = options.wanted(&mut sources, root).await?;
@@ -40,74 +47,38 @@ impl Kubesum {
         }
         let update = self.prepare(&mut sources, root, &wanted, options).await?;
         self.refuse_foreign_files(&mut sources, &update).await?;
-
         update.refuse_foreign_index().await?;
 
-        let Update { old, new, gone, leaving, .. } = &update;
-        // The mirror's lock pins the binaries that the mirror has, not those that it could have.
-        let had = |pin: &Artifact| old.get(pin).map(|old| old.binaries.clone()).unwrap_or_default();
         let mut changed = false;
         if let Some(file) = &lock_file {
-            changed = file.write(&update.with_leaving(&new.clone().with_binaries(had))).await?;
+            changed = file
+                .write(
+                    &update.with_leaving(&update.new.clone().with_binaries(|pin| update.had(pin))),
+                )
+                .await?;
         }
-        let (worker, mut seen) = (self.worker(mode, root), Observations::new());
-        let mut plan = Plan::mirror(root, new, &update.survey, |pin| {
-            !options.no_binaries || !had(pin).is_empty()
-        });
-        let mut images = Layout::new(root, new.images().cloned().collect());
-        tokio::join!(worker.carry_out(&mut plan, &mut seen), worker.images(&mut images));
-        let unsound: Vec<_> = images
-            .trees()
-            .filter(|tree| !images.is_sound(tree))
-            .map(|tree| tree.pin.release.clone())
-            .collect();
+        let worker = self.worker(mode, root);
+        // What is carried across a gap is unpacked on the other side.
+        let mut filled =
+            update.fill(&worker, !options.no_binaries && self.digests.since.is_none()).await;
 
-        let derived = new
-            .clone()
-            .with_binaries(|pin| plan.members_of(&layout::release_folder(root, &pin.release), pin));
-        let own = Expected::new(Content::Lock(derived.artifacts().cloned().collect()), Place::Flat);
-        plan.files.insert(root.join(FILE_NAME), own);
-        seen.insert(root.join(FILE_NAME), Seen::Lock(old.clone().into()).into());
-        let pinned =
-            derived.with_binaries(|pin| pin.binaries.clone().into_iter().chain(had(pin)).collect());
-
-        let mut complete = new.releases();
-        complete.retain(|release| {
-            plan.is_complete(&layout::release_folder(root, release), &seen)
-                && !unsound.contains(&Some(release.clone()))
-        });
-        let mut present = update.present.clone();
         // Markers leave a release only once it is known that the release can go.
-        let may_remove = plan.is_complete(root, &seen) && unsound.is_empty();
-        let removals = match may_remove {
-            true => self.removals(&mut sources, &update, (&images, mode)).await,
-            false => Ok(Vec::new()),
+        let removals = match filled.is_sound {
+            true => Some(self.removals(&mut sources, &update, (&filled.images, mode)).await),
+            false => None,
         };
-        let may_remove = may_remove && removals.is_ok();
-        update.index_images(&worker, &mut images, may_remove).await;
-        present.retain(|release| !(may_remove && leaving.contains(release)));
-        plan.add_markers(&root.join(RELEASES), (&present, &complete), [], true);
-        for (name, named) in &update.markers {
-            plan.heed_marker(&root.join(RELEASES).join(name), named, leaving.contains(named));
-        }
-        worker.small_files(&plan, &mut seen).await;
+        update.point_to(&worker, &mut filled, matches!(removals, Some(Ok(_)))).await;
         if mode == Mode::Apply {
-            self.warn_of_stumbling_blocks(&update, &plan, &complete);
+            self.warn_of_stumbling_blocks(&update, &filled.plan, &filled.complete);
         }
+        let mut report = self.report(&mut sources, &update, &filled, mode).await;
+        report.changed |= changed;
 
-        let mut report = summary(&mut sources, &plan, &seen, mode).await;
-        report.entries.extend(self.image_entries(&images, mode));
-        report.changed |= changed
-            || images.seen.values().any(|blob| matches!(blob.change, Some(Change::Written { .. })));
-        if images.trees().any(|tree| !tree.is_whole)
-            && mode == Mode::Foresee
-            && gone.images().next().is_some()
-        {
-            report.notes.push("a blob that a new image turns out to share would stay".to_owned());
-        }
         // The files are placed by now, so a failure from here on must not lose their report.
-        if let Err(cause) =
-            self.finish(&update, (&plan, complete, &pinned), removals, lock_file, &mut report).await
+        let Filled { plan, pinned, complete, .. } = filled;
+        if let Err(cause) = self
+            .finish(&update, Ending { plan, pinned, complete, removals, lock_file }, &mut report)
+            .await
         {
             let expected = Expected::new(Content::Unknown(cause), Place::Mirror);
             report.entries.push(judge::entry(
@@ -122,82 +93,32 @@ impl Kubesum {
         conclude(report, "file")
     }
 
-    /// Removes what is to leave, if all else went well, and tidies up.
-    async fn finish(
+    async fn report(
         &self,
+        sources: &mut Sources,
         update: &Update<'_>,
-        (plan, complete, new): (&Plan, BTreeSet<Version>, &Lock),
-        removals: cause::Result<Vec<Removal>>,
-        lock_file: Option<LockFile>,
-        report: &mut Report,
-    ) -> cause::Result<()> {
-        let Update { root, old, gone, leaving, markers, .. } = update;
-        let may_remove = !report.entries.iter().any(Entry::is_failure);
-        if !(may_remove || leaving.is_empty() && gone.is_empty()) {
-            report.notes.push("nothing was removed, because the rest of the run failed".to_owned());
-        }
-        for Removal { release, ours, others } in removals?.into_iter().filter(|_| may_remove) {
-            let markers = markers
-                .iter()
-                .filter(|(_, named)| Some(*named) == release.as_ref())
-                .map(|(name, _)| root.join(RELEASES).join(name));
-            for path in markers.filter(|marker| !plan.files.contains_key(marker)).chain(ours) {
-                let mut action = Action::WouldRemove;
-                if lock_file.is_some() {
-                    let owned = path.clone();
-                    blocking(move || store::remove(&owned)).await?;
-                    (action, report.changed) = (Action::Removed, true);
-                }
-                report.entries.push(Entry {
-                    action: Some(action),
-                    release: release.clone(),
-                    ..Entry::at(path)
-                });
-            }
-            if let Some(release) = release.filter(|_| !others.is_empty() && lock_file.is_some()) {
-                self.warn(format!(
-                    "these stay, as nothing shows them to be of {release}: {}",
-                    list(others.iter().map(|path| path.display()))
-                ));
-            }
-        }
-
-        let Some(file) = lock_file else {
-            if old.to_text() != new.to_text() {
-                let only_in = |a: &Lock, b: &Lock| -> usize {
-                    let lacking = |pin: &Artifact| {
-                        b.get(pin).map_or(1 + pin.binaries.len(), |other| {
-                            pin.binaries.len().saturating_sub(other.binaries.len())
-                        })
-                    };
-                    a.artifacts().map(lacking).sum::<usize>()
-                        + a.images.keys().filter(|key| !b.images.contains_key(key)).count()
-                };
-                let notes = vec![format!(
-                    "it would gain {} and lose {}",
-                    count(only_in(new, old), "pin"),
-                    only_in(old, new)
-                )];
-                report.entries.push(Entry {
-                    action: Some(Action::WouldWrite),
-                    notes,
-                    ..Entry::at(root.join(FILE_NAME))
-                });
-            }
-            return Ok(());
-        };
+        Filled { plan, seen, images, .. }: &Filled,
+        mode: Mode,
+    ) -> Report {
+        let mut report = summary(sources, plan, seen, mode).await;
+        report.entries.extend(self.image_entries(images, mode));
         report.changed |=
-            file.write(&if may_remove { new.clone() } else { update.with_leaving(new) }).await?;
-        let (root, gone) =
-            (root.to_path_buf(), if may_remove { leaving.clone() } else { BTreeSet::new() });
-        let has_sound_images = may_remove && old.images().chain(new.images()).next().is_some();
-        let bytes = blocking(move || {
-            has_sound_images.then(|| tidy_images(&root));
-            tidy(&root, &complete, &gone);
-            store::read_named(&file.path)
-        });
-        report.lock_sha256 = Some(Hasher::digest(Algorithm::Sha256, &bytes.await?));
-        Ok(())
+            images.seen.values().any(|blob| matches!(blob.change, Some(Change::Written { .. })));
+        if images.trees().any(|tree| !tree.is_whole)
+            && mode == Mode::Foresee
+            && update.gone.images().next().is_some()
+        {
+            report.notes.push("a blob that a new image turns out to share would stay".to_owned());
+        }
+        for name in &update.left_alone {
+            let warning = format!(
+                "{name} is in the mirror, and is left unchecked: {} has no digests for it",
+                sources.catalog().name
+            );
+            self.warn(&warning);
+            report.warnings.push(warning);
+        }
+        Report { uncovered: update.left_alone.iter().cloned().collect(), ..report }
     }
 
     /// What an installer would trip over, although the run has done all that it was asked to.
@@ -231,6 +152,55 @@ impl Kubesum {
                 "the markers name {newest}, which has no binaries until a run unpacks them"
             ));
         }
+    }
+}
+
+impl Update<'_> {
+    /// The mirror's lock pins the binaries that the mirror has, not those that it could have.
+    fn had(&self, pin: &Artifact) -> Binaries {
+        self.old.get(pin).map(|old| old.binaries.clone()).unwrap_or_default()
+    }
+
+    async fn fill(&self, worker: &Worker<'_>, unpacks: bool) -> Filled {
+        let (Self { root, new, .. }, mut seen) = (self, Observations::new());
+        let mut plan =
+            Plan::mirror(root, new, &self.survey, |pin| unpacks || !self.had(pin).is_empty());
+        let mut images = Layout::new(root, new.images().cloned().collect());
+        tokio::join!(worker.carry_out(&mut plan, &mut seen), worker.images(&mut images));
+
+        let derived = new
+            .clone()
+            .with_binaries(|pin| plan.members_of(&layout::release_folder(root, &pin.release), pin));
+        let own = Expected::new(Content::Lock(derived.artifacts().cloned().collect()), Place::Flat);
+        plan.files.insert(root.join(FILE_NAME), own);
+        seen.insert(root.join(FILE_NAME), Seen::Lock(self.old.clone().into()).into());
+        let pinned = derived
+            .with_binaries(|pin| pin.binaries.clone().into_iter().chain(self.had(pin)).collect());
+
+        let unsound: Vec<_> = images
+            .trees()
+            .filter(|tree| !images.is_sound(tree))
+            .map(|tree| tree.pin.release.clone())
+            .collect();
+        let mut complete = new.releases();
+        complete.retain(|release| {
+            plan.is_complete(&layout::release_folder(root, release), &seen)
+                && !unsound.contains(&Some(release.clone()))
+        });
+        let is_sound = plan.is_complete(root, &seen) && unsound.is_empty();
+        Filled { plan, seen, images, pinned, complete, is_sound }
+    }
+
+    /// Brings the index and the markers up to date, which lead clients to all else.
+    async fn point_to(&self, worker: &Worker<'_>, filled: &mut Filled, may_remove: bool) {
+        self.index_images(worker, &mut filled.images, may_remove).await;
+        let (mut present, releases) = (self.present.clone(), self.root.join(RELEASES));
+        present.retain(|release| !(may_remove && self.leaving.contains(release)));
+        filled.plan.add_markers(&releases, (&present, &filled.complete), [], true);
+        for (name, named) in &self.markers {
+            filled.plan.heed_marker(&releases.join(name), named, self.leaving.contains(named));
+        }
+        worker.small_files(&filled.plan, &mut filled.seen).await;
     }
 }
 
@@ -269,27 +239,4 @@ async fn summary(sources: &mut Sources, plan: &Plan, seen: &Observations, mode: 
         many => notes.push(format!("it would unpack {many} binaries")),
     }
     Report { notes, changed, ..Report::of(entries(sources, findings, mode).await) }
-}
-
-/// Clears away what dead runs left, and the folders of releases that are `gone`. Blocks.
-fn tidy(root: &Path, complete: &BTreeSet<Version>, gone: &BTreeSet<Version>) {
-    if !store::is_plain_folder_within(root, &root.join(RELEASES)).unwrap_or(false) {
-        return;
-    }
-    store::sweep(&root.join(RELEASES), Sweep::Alone, layout::is_marker);
-    for release in complete.union(gone) {
-        let folder = layout::release_folder(root, release);
-        let is_ours = |entry: &walkdir::DirEntry| {
-            entry.depth() == 0 || entry.path().starts_with(folder.join(layout::BIN))
-        };
-        let walk = WalkDir::new(&folder).follow_root_links(false).max_depth(3).contents_first(true);
-        for entry in
-            walk.into_iter().flatten().filter(|entry| entry.file_type().is_dir() && is_ours(entry))
-        {
-            store::sweep(entry.path(), Sweep::Alone, |_| true);
-            if gone.contains(release) {
-                let _ = std::fs::remove_dir(entry.path());
-            }
-        }
-    }
 }

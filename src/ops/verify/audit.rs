@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::identify;
-use crate::catalog::{DigestSource, Filter};
+use crate::catalog::{DigestSource, Filter, Sources};
 use crate::cause::Cause;
 use crate::concurrent::blocking;
 use crate::error::{Result, conclude};
@@ -29,7 +29,16 @@ impl Kubesum {
         release: Option<&Selector>,
         filter: &Filter,
     ) -> Result<Report> {
-        let mut sources = self.sources();
+        self.audit(self.sources(), paths, release, filter).await
+    }
+
+    pub(super) async fn audit(
+        &self,
+        mut sources: Sources,
+        paths: &[PathBuf],
+        release: Option<&Selector>,
+        filter: &Filter,
+    ) -> Result<Report> {
         let mut scope = Scope { filter: filter.clone(), ..Scope::default() };
         if let Some(release) = release {
             scope.release = Some(sources.resolve(release).await?.version.clone());

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::catalog::Sources;
+use crate::catalog::{Artifact, Sources};
 use crate::cause::Result;
 use crate::concurrent::{blocking, cores, each};
 use crate::judge::{Observations, Place};
@@ -27,7 +27,10 @@ pub(super) async fn plan(
             files.into_iter().map(|(path, algorithms)| (path, Place::Flat, algorithms)).collect(),
         )
     };
+    survey.heed_companions(sources.catalog());
     sources.prepare(Audit::releases(survey)).await;
+    let own_pins = survey.folders.values().flat_map(|folder| &folder.pins);
+    sources.prepare_companions(own_pins.filter_map(Artifact::slot).collect()).await;
     let (audit, mut loaded) = (Audit::new(sources.catalog(), survey, scope), Ok(()));
     // A given source may publish names of any shape.
     if !audit.nameless().is_empty()
@@ -47,9 +50,11 @@ pub(super) async fn plan(
     let mut plan = audit.plan_tarballs(&seen, &searched);
     let binaries = hash(audit.bare(&plan)).await;
     let is_pinned = |path: &&PathBuf| {
-        binaries[*path]
-            .fingerprint()
-            .is_some_and(|found| sources.catalog().binaries_with(found).next().is_some())
+        binaries[*path].fingerprint().is_some_and(|found| {
+            let catalog = sources.catalog();
+            catalog.binaries_with(found).next().is_some()
+                || catalog.companions_binary_with(found).is_some()
+        })
     };
     let unknown = binaries.keys().filter(|path| !is_pinned(path)).cloned().collect();
     let claims =
@@ -74,7 +79,7 @@ pub(super) async fn explain(
     else {
         return;
     };
-    if !matches!(entry.reason(), Some(Reason::OtherBuild)) {
+    if !matches!(entry.reason(), Some(Reason::OtherBuild)) || entry.companion.is_some() {
         return;
     }
     let (release, platform) = (

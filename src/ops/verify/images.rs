@@ -8,6 +8,7 @@ use crate::hash::{Algorithm, Digest};
 use crate::judge::{Content, Expected, Objection, Place, Standing};
 use crate::layout::file_name;
 use crate::ops::Kubesum;
+use crate::ops::lock_file::surplus;
 use crate::plan::{Layout, Scope};
 use crate::report::{Entry, Reason};
 use crate::store::is_partial;
@@ -22,8 +23,13 @@ impl Kubesum {
         found: &FoundLayout,
     ) -> Vec<Entry> {
         let own: Vec<_> = found.lock.iter().flat_map(|lock| lock.images()).collect();
+        let (uncovered, covered): (Vec<_>, Vec<_>) =
+            own.iter().copied().partition(|pin| catalog.passes_over(pin));
         let (confirmed, mut entries) =
-            self.confirm_images(catalog, own.iter().copied().cloned().collect()).await;
+            self.confirm_images(catalog, covered.into_iter().cloned().collect()).await;
+        entries.extend(
+            uncovered.into_iter().map(|pin| surplus(pin.into(), Objection::uncovered(catalog))),
+        );
         // The mirror's own lock only adds to what must be there.
         let is_asked_for = |pin: &&PinnedImage| {
             pin.release.is_none() || scope.release.is_none() || pin.release == scope.release

@@ -8,7 +8,7 @@ use super::scope::{Audit, Fetching, Site};
 use crate::catalog::{Artifact, Choice, Release};
 use crate::cause::{Cause, Result};
 use crate::hash::Algorithm;
-use crate::judge::{Content, Objection, Observation, Observations, Place};
+use crate::judge::{Content, Objection, Observation, Observations};
 use crate::layout::{self, file_name};
 use crate::plan::binaries::candidates;
 use crate::plan::{Plan, Supply, Unpacking};
@@ -50,6 +50,7 @@ impl Audit<'_> {
 
     pub fn add_binaries(&self, plan: &mut Plan, seen: &Observations) {
         let mut batches = BTreeMap::<(Version, Platform, Option<PathBuf>), Batch>::new();
+        let mut of_companions = BTreeMap::new();
         for site in self.sites() {
             let folder = site.folder;
             let mut families = plan.families(&folder.path, Some(folder), site.sums.as_ref());
@@ -57,6 +58,14 @@ impl Audit<'_> {
                 families
                     .iter_mut()
                     .for_each(|family| family.paths.retain(|_, paths| paths[0] != *path));
+                if let Some((pin, name)) = self.place_companions_binary(path, seen) {
+                    let unpacking = of_companions.entry(pin.slot()).or_insert_with(|| Unpacking {
+                        tarballs: vec![(pin.with_known_binaries(), Supply::Fetched)],
+                        ..Unpacking::of_named(None)
+                    });
+                    unpacking.paths.entry(name).or_default().push(path.clone());
+                    continue;
+                }
                 let (release, platform, name) =
                     match self.place_binary(plan, &site, (path, name), seen) {
                         Ok(placed) => placed,
@@ -74,13 +83,7 @@ impl Audit<'_> {
                     platform,
                     sums.as_ref().map(|sums| sums.folder.clone()),
                 );
-                let unpacking = Unpacking {
-                    tarballs: Vec::new(),
-                    paths: BTreeMap::new(),
-                    all_into: None,
-                    place: Place::Flat,
-                    sums,
-                };
+                let unpacking = Unpacking::of_named(sums);
                 let batch = batches.entry(key).or_insert(Batch {
                     release,
                     folders: BTreeSet::new(),
@@ -91,7 +94,7 @@ impl Audit<'_> {
                 batch.unpacking.paths.entry(name).or_default().push(path.clone());
             }
             families.retain(|family| {
-                let bin = family.all_into.as_deref().unwrap_or(&folder.path);
+                let bin = family.family().unwrap_or(&folder.path);
                 self.survey.touches(bin) && folder.files.keys().any(|path| folder_of(path) == bin)
             });
             for family in families.iter_mut().filter(|_| self.scope.fetching == Fetching::Always) {
@@ -103,6 +106,7 @@ impl Audit<'_> {
             block_on_doubtful_tarballs(plan, &site);
         }
 
+        plan.unpackings.extend(of_companions.into_values());
         for ((_, platform, _), Batch { release, folders, mut unpacking }) in batches {
             for tarball in
                 candidates(&release, &platform, unpacking.paths.keys()).unwrap_or_default()
@@ -135,10 +139,13 @@ impl Audit<'_> {
             Fetching::Always => true,
         };
         let is_bare = |path: &&PathBuf| {
-            let Some(kind) = binary::smallest_kind(file_name(path)) else { return false };
+            let Some(kind) = binary::smallest_kind(file_name(path)) else {
+                return self.is_companions_binary(path)
+                    && self.survey.is_needed(path)
+                    && !folder.is_in_bin(path);
+            };
             let holds = |family: &Unpacking| {
-                family.all_into.as_deref() == Some(folder_of(path))
-                    && family.tarballs[0].0.kind >= Some(kind)
+                family.family() == Some(folder_of(path)) && family.tarballs[0].0.kind >= Some(kind)
             };
             may_fetch(path) && self.survey.is_needed(path) && !families.iter().any(holds)
         };
@@ -159,7 +166,7 @@ impl Audit<'_> {
     ) -> Result<(Arc<Release>, Platform, ArtifactName)> {
         let beside = || {
             site.folder.files.keys().filter_map(|path| match &plan.files.get(path)?.content {
-                Content::Download(tarball) => Some(tarball),
+                Content::Download(tarball) => Some(&**tarball),
                 _ => None,
             })
         };
@@ -241,6 +248,12 @@ impl Audit<'_> {
             .chosen
             .keys()
             .chain(folder.files.keys())
+            .filter(|path| {
+                !self
+                    .catalog
+                    .pinned_companions()
+                    .any(|pin| pin.programs().contains(&file_name(path)))
+            })
             .filter_map(|path| self.survey.claims.get(path)?.release())
             .collect()
     }

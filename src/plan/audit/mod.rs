@@ -1,9 +1,11 @@
 //! A plan for files that are there already: what should each of them be, and what is lacking?
 //!
-//! Within a `scope`, `tarballs` and then `bare` binaries are planned. Once they are observed,
+//! Within a `scope`, `tarballs` and then `bare` binaries are planned, those of `companions` among
+//! them. Once they are observed,
 //! the `rest` is whatever they leave unexplained.
 
 mod bare;
+mod companions;
 mod rest;
 mod scope;
 mod tarballs;

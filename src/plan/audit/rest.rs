@@ -46,13 +46,13 @@ impl Audit<'_> {
             add(path, flat(Content::Unidentified(objection.clone())).due(objection), Seen::Absent);
         }
         for (path, lock) in &self.survey.locks {
-            let pins = lock.iter().flat_map(|lock| lock.artifacts());
+            let pins = lock.iter().flat_map(|lock| lock.downloads());
             let published = pins.map(|pin| {
                 let derived = derived
                     .get(&(&pin.release, &pin.name))
                     .cloned()
                     .filter(|derived| !derived.is_empty());
-                let published = self.catalog.artifact(&pin.release, &pin.name)?;
+                let published = self.catalog.published(pin)?;
                 Ok(published.map(|published| {
                     derived.map_or(published.clone(), |derived| published.with_binaries(derived))
                 }))
@@ -88,6 +88,7 @@ impl Audit<'_> {
                         Some(_) if is_partial(file_name(path)) => {
                             Objection::new(Reason::Partial, "an interrupted run left it")
                         }
+                        Some(_) if self.is_uncovered(&site) => Objection::uncovered(self.catalog),
                         Some(note) => Objection::new(Reason::Stray, note),
                         None => {
                             if is_upstreams { &mut passed.upstreams } else { &mut passed.others }
@@ -185,18 +186,38 @@ impl Audit<'_> {
         let releases = releases.filter(|(release, is_found)| release.is_ok() || !is_found);
         let releases: Vec<_> =
             releases.filter_map(|(release, _)| release.transpose()).collect::<Result<_>>()?;
-        if releases.is_empty() {
-            return Ok(Vec::new());
+        let there: BTreeSet<_> = entries
+            .iter()
+            .map(|entry| (entry.release.as_ref(), entry.companion.clone(), entry.name.as_str()))
+            .collect();
+        let mut required = Vec::new();
+        if !releases.is_empty() {
+            required = scope.filter.select(releases.iter().map(|release| &**release))?;
         }
-        let there: BTreeSet<_> =
-            entries.iter().map(|entry| (entry.release.as_ref(), entry.name.as_str())).collect();
-        let mut required = scope.filter.select(releases.iter().map(|release| &**release))?;
-        required
-            .retain(|artifact| !there.contains(&(Some(&artifact.release), artifact.name.as_str())));
+        // Companions lie beside the releases, and not among them.
+        let is_of_releases = |root| {
+            self.survey
+                .folders
+                .get(root)
+                .is_some_and(|folder| folder.whole.ends_with(layout::RELEASES))
+                || own_release(root).is_some()
+        };
+        if !roots.iter().all(is_of_releases) {
+            required.extend(
+                catalog.pinned_companions().filter(|pin| scope.filter.allows(pin)).cloned(),
+            );
+        }
+        required.retain(|artifact| {
+            !there.contains(&(
+                artifact.kubernetes_release(),
+                artifact.companion_version(),
+                artifact.name.as_str(),
+            ))
+        });
         let note = format!("it is not in {}", list(roots.iter().map(|root| root.display())));
         Ok(required
             .into_iter()
-            .map(|artifact| (None, due(Content::Download(artifact), note.clone())))
+            .map(|artifact| (None, due(Content::Download(artifact.into()), note.clone())))
             .collect())
     }
 

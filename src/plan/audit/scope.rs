@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use crate::catalog::{Catalog, Filter};
 use crate::judge::{Content, Expected, Place, Sums};
-use crate::layout::file_name;
-use crate::release::{Version, binary};
+use crate::layout::{self, file_name};
+use crate::release::{CompanionVersion, Version, binary};
 use crate::survey::{Folder, Survey, is_tarball_name};
 
 #[derive(Default)]
@@ -41,6 +41,8 @@ pub struct Audit<'a> {
 pub(super) struct Site<'a> {
     pub folder: &'a Folder,
     pub release: Option<Version>,
+    /// Whose folder it is, by its path.
+    pub companion: Option<CompanionVersion>,
     pub is_mirrored: bool,
     pub sums: Option<Arc<Sums>>,
 }
@@ -71,26 +73,43 @@ impl<'a> Audit<'a> {
         folders.flat_map(Folder::claims).map(|(_, version, _)| version).collect()
     }
 
+    /// Whether the mirror's own lock explains a folder, and the source does not.
+    pub(super) fn is_uncovered(&self, site: &Site<'_>) -> bool {
+        let pins = &site.folder.pins;
+        !pins.is_empty() && pins.iter().all(|pin| matches!(self.catalog.published(pin), Ok(None)))
+    }
+
     pub(super) fn sites(&self) -> impl Iterator<Item = Site<'a>> {
         self.survey.folders.values().map(|folder| {
+            let companion = layout::companion_in(&folder.whole);
             let release = match folder.claimed(self.catalog) {
+                _ if companion.is_some() => None,
                 Some((version, true)) if self.is_tree => Some(version),
                 claimed => self.scope.release.clone().or(claimed.map(|(version, _)| version)),
             };
             let is_mirrored = folder.is_mirrored();
             let place = |is_strict| if is_strict { Place::Mirror } else { Place::Release };
-            let lists = (is_mirrored || folder.has_lists())
+            let lists = (is_mirrored || folder.has_lists() || companion.is_some())
                 .then(|| place(is_mirrored && !folder.has_upstreams_lists()));
-            let sums = Sums { folder: folder.path.clone(), sidecars: place(is_mirrored), lists };
+            let sums = Sums {
+                folder: folder.path.clone(),
+                sidecars: place(is_mirrored),
+                lists,
+                companion: companion.as_ref().map(|of| of.companion),
+            };
             let sums = (lists.is_some() || folder.has_sidecars()).then(|| Arc::new(sums));
-            Site { folder, release, is_mirrored, sums }
+            Site { folder, release, companion, is_mirrored, sums }
         })
     }
 }
 
 impl Site<'_> {
     pub(super) fn expect(&self, path: &Path, content: Content) -> (PathBuf, Expected) {
-        let place = if self.folder.named().is_some() { Place::Release } else { Place::Flat };
+        let place = if self.folder.named().is_some() || self.companion.is_some() {
+            Place::Release
+        } else {
+            Place::Flat
+        };
         let sums = self.sums.clone().filter(|_| !self.folder.chosen.contains_key(path));
         (
             path.to_owned(),

@@ -68,7 +68,10 @@ impl Audit<'_> {
     }
 
     fn tarballs<'s>(&'s self, site: &'s Site<'_>) -> impl Iterator<Item = &'s PathBuf> {
-        let is_published = |path| name_of(path).is_some_and(|name| self.catalog.has_name(&name));
+        let is_published = |path| {
+            name_of(path).is_some_and(|name| self.catalog.has_name(&name))
+                || self.companions_download(site, path).is_some()
+        };
         let found = site.folder.files.keys().filter(move |path| {
             (is_published(path) || (is_tarball_name(path) && !site.folder.is_upstreams(path)))
                 && !site.folder.is_in_bin(path)
@@ -86,6 +89,9 @@ impl Audit<'_> {
     }
 
     fn by_name(&self, site: &Site<'_>, path: &Path) -> Result<Option<Artifact>> {
+        if let Some(pin) = self.companions_download(site, path) {
+            return self.catalog.published(pin);
+        }
         let Some(release) = &site.release else { return Ok(None) };
         Ok(self.catalog.release(release)?.and_then(|release| release.get(&name_of(path)?).cloned()))
     }
@@ -101,7 +107,9 @@ impl Audit<'_> {
         let (catalog, name) = (self.catalog, name_of(path));
         let mut found = catalog.identify(&sample.fingerprint)?;
         found.retain(|artifact| {
-            site.release.as_ref().is_none_or(|release| artifact.release == *release)
+            site.release.as_ref().is_none_or(|release| {
+                artifact.kubernetes_release().is_none_or(|own| own == release)
+            })
         });
         let is_published = name.as_ref().is_some_and(|name| catalog.has_name(name));
         let claims_more = is_published || name.as_ref().is_some_and(|name| name.kind().is_some());
@@ -123,12 +131,15 @@ impl Audit<'_> {
             .filter(|_| !claims_more && !is_tarball_name(path))
         {
             return Ok(Content::Member {
-                tarball: tarball.clone(),
+                tarball: tarball.clone().into(),
                 digests: vec![tarball.binaries[name]],
             });
         }
         let objection = match (&site.release, searched) {
             _ if !found.is_empty() => Reason::OtherFile.into(),
+            _ if site.folder.pins.iter().any(|pin| Some(&pin.name) == name.as_ref()) => {
+                Objection::uncovered(self.catalog)
+            }
             (Some(release), _) => Objection::new(
                 Reason::Stray,
                 format!("{} has no such file in {release}", catalog.name),
@@ -159,7 +170,7 @@ impl Audit<'_> {
             (is_strict && file_name(path) != artifact.name.as_str())
                 .then(|| "here it must have its published name".to_owned())
         };
-        objection.map_or(Content::Download(artifact), |note| {
+        objection.map_or(Content::Download(artifact.into()), |note| {
             Content::Nothing(Objection::new(Reason::OtherFile, note))
         })
     }
@@ -169,7 +180,10 @@ impl Audit<'_> {
         let (folder, scope) = (site.folder, self.scope);
         let is_in_scope = |pin: &&Artifact| {
             scope.filter.allows(pin)
-                && scope.release.as_ref().is_none_or(|release| pin.release == *release)
+                && scope
+                    .release
+                    .as_ref()
+                    .is_none_or(|release| pin.kubernetes_release().is_none_or(|own| own == release))
         };
         let pinned = folder.pins.iter().filter(is_in_scope).flat_map(|pin| {
             let bin = pin.binaries_for().map(|platform| layout::bin_folder(&folder.path, platform));
@@ -193,7 +207,11 @@ impl Audit<'_> {
                 name_of(&path).is_some() && (is_binary || folder_of(&path) == folder.path);
             let is_known = folder.files.contains_key(&path) || plan.files.contains_key(&path);
             if is_in_place && !is_known && self.is_needed(site, &path) {
-                let published = self.by_name(site, &path).ok().flatten().map(Content::Download);
+                let published = self
+                    .by_name(site, &path)
+                    .ok()
+                    .flatten()
+                    .map(|artifact| Content::Download(artifact.into()));
                 let (path, expected) = site.expect(
                     &path,
                     published.unwrap_or(Content::Unidentified(Reason::Absent.into())),

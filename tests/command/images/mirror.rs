@@ -143,7 +143,8 @@ fn a_removal_takes_only_the_blobs_that_nothing_else_needs() {
     assert_eq!(site.contents("m"), site.contents("fresh"));
 
     lock(&site, "--remove quay.example/calico/node:v3").exits(0);
-    site.run(MIRROR).exits(1).says("--remove");
+    site.run(MIRROR).exits(0).says("--remove quay.example/calico/node:v3");
+    site.run(VERIFY).exits(1).says("unexpected quay.example/calico/node:v3");
     site.write("m/images/notes.txt", "mine");
     site.run(&format!("{MIRROR} --remove quay.example/calico/node:v3 --remove 1.81")).exits(0);
     assert_eq!(site.files("m"), ["images/notes.txt", "kubesum.lock"]);

@@ -42,7 +42,7 @@ fn blob(digest: &str) -> String {
 }
 
 /// A process that ends with the test.
-struct Running(Child);
+pub struct Running(Child);
 
 impl Drop for Running {
     fn drop(&mut self) {
@@ -59,6 +59,6 @@ fn start_serving(command: &mut Command) -> (Running, String) {
     (Running(child), line.split_whitespace().last().expect("it starts").to_owned())
 }
 
-fn serve(world: &World, flags: &str) -> (Running, String) {
+pub fn serve(world: &World, flags: &str) -> (Running, String) {
     start_serving(&mut world.command(&format!("serve m --listen 127.0.0.1:0 {flags}")))
 }

@@ -1,5 +1,6 @@
 //! A made-up Kubernetes project to run the binary against.
 
+mod companions;
 mod server;
 
 use std::collections::BTreeMap;
@@ -344,7 +345,14 @@ pub fn tarball(members: &[(String, Vec<u8>)]) -> Vec<u8> {
         let mut header = tar::Header::new_gnu();
         header.set_size(bytes.len() as u64);
         header.set_mode(0o750);
-        archive.append_data(&mut header, path, &bytes[..]).unwrap();
+        // The builder would drop a leading `./`.
+        if path.starts_with("./") {
+            header.as_old_mut().name[..path.len()].copy_from_slice(path.as_bytes());
+            header.set_cksum();
+            archive.append(&header, &bytes[..]).unwrap();
+        } else {
+            archive.append_data(&mut header, path, &bytes[..]).unwrap();
+        }
     }
     gzip(&archive.into_inner().unwrap())
 }
