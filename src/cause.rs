@@ -17,6 +17,7 @@ use crate::parse::ParseError;
 use crate::release::{
     ArtifactName, Companion, CompanionVersion, Kind, NamedCompanion, Platform, Selector, Version,
 };
+use crate::signature::SignatureFault;
 use crate::text::{count, list};
 use crate::transfer::Fault;
 
@@ -213,6 +214,18 @@ pub enum Cause {
     #[error("only a lock file can be compared with an older one")]
     SinceWithoutLock,
 
+    // Signatures.
+    #[error(
+        "{0} is from before Kubernetes signed its files, which began with v1.26.0-rc.1 and v1.25.5"
+    )]
+    NeverSigned(Version),
+    #[error("{name} is no Sigstore trust root: {fault}")]
+    UnusableTrustRoot { name: String, fault: String },
+    #[error("the signature at {location} fails: {fault}")]
+    BadSignature { location: Location, fault: SignatureFault },
+    #[error("its signature is missing: there are no .sig and .cert files {}", if *is_offline { "at hand, and this run is offline" } else { "beside it" })]
+    NoSignature { is_offline: bool },
+
     // Companions.
     #[error("companions need a source of digests of their own, since GitHub is not to be asked")]
     NoCompanionDigests,
@@ -283,9 +296,11 @@ impl Cause {
         match self {
             Self::Failed { kind, .. } => *kind,
             Self::SearchCutShort(cause) => cause.kind(),
-            Self::UnconfirmedPins { .. } | Self::Denied(_) | Self::PinContradicted { .. } => {
-                ErrorKind::Verification
-            }
+            Self::BadSignature { .. }
+            | Self::NoSignature { .. }
+            | Self::UnconfirmedPins { .. }
+            | Self::Denied(_)
+            | Self::PinContradicted { .. } => ErrorKind::Verification,
             Self::Download { source, .. }
             | Self::Changelog { source, .. }
             | Self::CompanionDigests { source, .. }
@@ -329,6 +344,10 @@ impl Cause {
             Self::SearchCutShort(cause) => cause.is_retryable(),
             _ => false,
         }
+    }
+
+    pub(crate) fn is_of_a_signature(&self) -> bool {
+        matches!(self, Self::BadSignature { .. } | Self::NoSignature { .. })
     }
 
     /// Its message and those of its sources, on one line.

@@ -4,10 +4,15 @@ use std::fmt::{Debug, Display};
 use std::path::{Component, Path};
 use std::str::FromStr;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
 use crate::catalog::lock::Lock;
-use crate::catalog::{Choice, changelog, sums};
+use crate::catalog::{Choice, changelog, parse_image_list, sums};
 use crate::location::Address;
+use crate::oci::{Manifest, Reference, index};
 use crate::release::{ArtifactName, Kind, NamedCompanion, Platform, Selector, Series, Version};
+use crate::signature::{self, Pair, TrustRoot};
 use crate::transfer::ContentRange;
 
 /// Panics if `bytes` make the parser called `name` panic, or give a result that cannot be right.
@@ -19,6 +24,9 @@ pub fn check_parser(name: &str, bytes: &[u8]) {
         "lock" => check_lock(&text),
         "selectors" => check_selectors(&text),
         "content-range" => check_content_range(&text),
+        "signature" => check_signature(bytes),
+        "trust-root" => drop(TrustRoot::parse(&text)),
+        "images" => check_images(bytes, &text),
         _ => panic!("there is no parser called {name}"),
     }
 }
@@ -66,6 +74,26 @@ fn check_selectors(text: &str) {
             shown.username().is_empty() && shown.password().is_none() && shown.query().is_none()
         );
     }
+}
+
+/// The input is a certificate, which is wrapped here so that damage reaches the DER.
+fn check_signature(der: &[u8]) {
+    let pem = format!(
+        "-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n",
+        BASE64_STANDARD.encode(der)
+    );
+    for files in [[b"AAAA".to_vec(), pem.into_bytes()], [der.to_vec(), der.to_vec()]] {
+        assert!(
+            Pair(files).verify(&[0; 32], TrustRoot::built_in()).is_err(),
+            "a signature was made up"
+        );
+    }
+    signature::check_past_the_chain(der);
+}
+
+fn check_images(bytes: &[u8], text: &str) {
+    drop((Manifest::parse(bytes.to_vec().into()), index::parse(bytes), parse_image_list(text)));
+    round_trip::<Reference>(text);
 }
 
 fn check_content_range(text: &str) {
@@ -163,6 +191,11 @@ mod tests {
                 format!(
                     "-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA512\n\n{hex}  a\n-----BEGIN PGP SIGNATURE-----\n\nAAAA\n-----END PGP SIGNATURE-----\n"
                 ),
+            ),
+            ("trust-root", include_str!("signature/trusted_root.json").to_owned()),
+            (
+                "images",
+                format!("- name: pause\n  dmap:\n    \"sha256:{}\": [\"3.10\"]\n", &hex[..64]),
             ),
             ("content-range", "bytes 0-99/100".to_owned()),
             ("content-range", "bytes 5-6/*".to_owned()),

@@ -4,7 +4,9 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::catalog::Artifact;
 use crate::hash::{Algorithm, Digest};
+use crate::location::Address;
 use crate::release::{ArtifactName, Companion, CompanionVersion, Form, Platform, Version};
+use crate::signature::ENDINGS;
 
 pub const RELEASES: &str = "release";
 pub const BIN: &str = "bin";
@@ -79,6 +81,12 @@ pub fn short_path_of_binary(tarball: &Artifact, name: &ArtifactName) -> String {
     format!("{}/{BIN}/{platform}/{name}", tarball.release)
 }
 
+/// Where it is published, which is beside its tarball.
+pub fn url_of_binary(tarball: &Artifact, name: &ArtifactName) -> Address {
+    let short_path = short_path_of_binary(tarball, name);
+    tarball.url.sibling(short_path.split_once('/').map_or("", |(_, within)| within))
+}
+
 /// The platform of a folder named `bin/OS/ARCH`.
 pub fn platform_of(folder: &Path) -> Option<Platform> {
     let mut names = folder.iter().rev().map(|name| name.to_str());
@@ -94,6 +102,18 @@ pub fn sidecar(file: &Path, algorithm: Algorithm) -> PathBuf {
 pub fn subject_of(sidecar: &Path) -> Option<PathBuf> {
     let is_sidecar = Algorithm::ALL.iter().any(|a| sidecar.extension() == Some(a.name().as_ref()));
     is_sidecar.then(|| sidecar.with_extension(""))
+}
+
+pub fn signature_files(file: &Path) -> [PathBuf; 2] {
+    ENDINGS.map(|ending| file.with_added_extension(ending))
+}
+
+/// The file that a `.sig` or `.cert` file speaks for.
+pub fn signed_by(path: &Path) -> Option<PathBuf> {
+    ENDINGS
+        .iter()
+        .any(|ending| path.extension() == Some(ending.as_ref()))
+        .then(|| path.with_extension(""))
 }
 
 pub fn sums_list(release_folder: &Path, algorithm: Algorithm) -> PathBuf {

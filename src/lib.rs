@@ -56,6 +56,7 @@ mod release;
 mod report;
 mod secrets;
 mod serve;
+mod signature;
 mod store;
 mod survey;
 mod text;
@@ -83,6 +84,7 @@ pub use release::{
 pub use report::{Action, Entry, FileType, Reason, Report, Status};
 pub use secrets::{has_secret, redact};
 pub use serve::{ServeOptions, Server};
+pub use signature::{SIGNER, SignatureFault};
 pub use transfer::{Fault, Network};
 
 /// For this crate's benchmarks and fuzz targets. Not a stable interface.

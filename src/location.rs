@@ -22,16 +22,26 @@ impl Address {
 
     /// Adds to the path, and keeps the query, which may be a signature for the whole folder.
     pub(crate) fn join(&self, relative: &str) -> Self {
+        self.with_path(&format!("{}/{relative}", self.0.path().trim_end_matches('/')))
+    }
+
+    /// With `relative` in place of its last step.
+    pub(crate) fn sibling(&self, relative: &str) -> Self {
+        self.with_path(&format!(
+            "{}/{relative}",
+            self.path().rsplit_once('/').unwrap_or_default().0
+        ))
+    }
+
+    fn with_path(&self, path: &str) -> Self {
         let mut url = Url::clone(&self.0);
-        url.set_path(&format!("{}/{relative}", self.0.path().trim_end_matches('/')));
+        url.set_path(path);
         Self(Arc::new(url))
     }
 
     /// Takes this for a registry, and its path for a prefix of the names in it.
     pub(crate) fn in_registry(&self, relative: &str) -> Self {
-        let mut url = Url::clone(&self.0);
-        url.set_path(&format!("/v2{}/{relative}", self.0.path().trim_end_matches('/')));
-        Self(Arc::new(url))
+        self.with_path(&format!("/v2{}/{relative}", self.0.path().trim_end_matches('/')))
     }
 
     /// Its name, if this is a manifest or a blob in a registry.
@@ -117,6 +127,15 @@ pub enum Location {
 }
 
 impl Location {
+    pub(crate) fn with_added_extension(&self, ending: &str) -> Self {
+        match self {
+            Self::Url(address) => {
+                Self::Url(address.with_path(&format!("{}.{ending}", address.path())))
+            }
+            Self::Path(path) => Self::Path(path.with_added_extension(ending)),
+        }
+    }
+
     pub(crate) fn join(&self, relative: &str) -> Self {
         match self {
             Self::Url(address) => Self::Url(address.join(relative)),

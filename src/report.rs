@@ -198,6 +198,8 @@ pub enum Reason {
     ImageMoved,
     /// The source of digests does not have a pinned file.
     PinUnpublished,
+    /// Its digest is right, and its signature is bad or missing.
+    Signature(Cause),
     /// A mirror has it by its own lock, and the source of digests does not cover it.
     Uncovered,
     /// A companion's pin differs from its checksum file.
@@ -236,6 +238,8 @@ pub struct Entry {
     pub action: Option<Action>,
     /// The digest that it has.
     pub actual: Option<Digest>,
+    /// Whose signature was found on it or its tarball, in this run or when it was pinned.
+    pub signer: Option<&'static str>,
     /// Its size in bytes.
     pub size: Option<u64>,
     /// Causes and remarks.

@@ -44,6 +44,17 @@ pub struct Artifact {
     pub binaries: Binaries,
     /// What the source itself links to, which by default is not followed.
     pub(crate) link: Address,
+    pub(crate) signing: Signing,
+}
+
+/// Whether a file must have Kubernetes' signature too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Signing {
+    Unasked,
+    /// For this run.
+    Asked,
+    /// By the lock file. Its pins of binaries were so taken from a signed tarball.
+    Recorded,
 }
 
 impl Artifact {
@@ -78,6 +89,7 @@ impl Artifact {
                     digest,
                     origin,
                     binaries: Binaries::new(),
+                    signing: Signing::Unasked,
                     link,
                 })
             }
@@ -103,12 +115,26 @@ impl Artifact {
             digest,
             origin,
             binaries: Binaries::new(),
+            signing: Signing::Unasked,
         })
     }
 
     /// Its companion with the version, if it has one.
     pub fn companion_version(&self) -> Option<CompanionVersion> {
         Some(CompanionVersion { companion: self.companion?, version: self.release.clone() })
+    }
+
+    pub(crate) fn needs_signature(&self) -> bool {
+        self.signing != Signing::Unasked
+    }
+
+    /// With that need, if it is Kubernetes' own.
+    pub(crate) fn with_signature(self) -> Result<Self, Cause> {
+        match self.kubernetes_release() {
+            Some(release) if release.predates_signatures() => Err(Cause::NeverSigned(self.release)),
+            Some(_) => Ok(Self { signing: self.signing.max(Signing::Asked), ..self }),
+            None => Ok(self),
+        }
     }
 
     pub(crate) fn slot(&self) -> Option<Slot> {

@@ -1,7 +1,7 @@
 //! The cache of changelogs and tarballs. All calls block.
 //!
 //! Cached changelogs are believed, so a cache that another user could write is refused. Cached
-//! tarballs are not: they are hashed at every use.
+//! tarballs are not: they are hashed at every use, and so are the signatures beside them checked.
 
 use std::cmp::Reverse;
 use std::fs;
@@ -12,7 +12,7 @@ use crate::cause::{Cause, IoContext, Result};
 use crate::hash::{Algorithm, Digest, Hasher};
 use crate::location::Address;
 use crate::transfer::Document;
-use crate::{os, store};
+use crate::{layout, os, store};
 
 /// Each folder of the cache, and how the names in it end.
 const CHANGELOGS: (&str, &str) = ("changelogs", ".md");
@@ -185,6 +185,7 @@ impl Cache {
 
 /// Whether the cache gave a file this name.
 fn is_key(name: &str, ending: &str) -> bool {
-    let hex = name.strip_suffix(ending).unwrap_or_default();
+    let name = layout::signed_by(name.as_ref()).unwrap_or(name.into());
+    let hex = layout::file_name(&name).strip_suffix(ending).unwrap_or_default();
     Algorithm::ALL.iter().any(|&algorithm| Digest::from_hex(algorithm, hex).is_ok())
 }

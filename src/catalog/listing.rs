@@ -77,7 +77,7 @@ impl Listing {
     pub(super) fn index(&self) -> &Index {
         self.index.get_or_init(|| {
             let mut index = Index { has_sha256: !self.companions.is_empty(), ..Index::default() };
-            for Artifact { release, name, digest, binaries, .. } in self.artifacts() {
+            for artifact @ Artifact { release, name, digest, binaries, .. } in self.artifacts() {
                 index.releases_by_digest.entry(*digest).or_default().push(release.clone());
                 for (binary, digest) in binaries {
                     index.binaries.entry(*digest).or_default().push((
@@ -87,7 +87,9 @@ impl Listing {
                     ));
                 }
                 index.names.insert(name.clone());
-                index.has_sha256 |= digest.algorithm() == Algorithm::Sha256 || !binaries.is_empty();
+                index.has_sha256 |= digest.algorithm() == Algorithm::Sha256
+                    || !binaries.is_empty()
+                    || artifact.needs_signature();
             }
             index
         })

@@ -17,10 +17,12 @@ mod sources;
 pub mod sums;
 mod trusted;
 
-pub use artifact::{Artifact, Binaries, Cve, Image, Slot};
+pub use artifact::{Artifact, Binaries, Cve, Image, Signing, Slot};
 pub use built_in::is_newer_than_known;
 pub use cache::{Cache, CacheFolder};
 pub use filter::{Choice, Filter};
+#[cfg(any(test, feature = "internals"))]
+pub use images::parse_image_list;
 pub use images::{ImageLists, PinnedImage, Trust, kubeadm};
 pub use listing::Listing;
 pub use release::Release;

@@ -102,6 +102,13 @@ impl Release {
         self.image_damage.get_or_insert_with(damage);
     }
 
+    pub(super) fn with_signatures(mut self) -> Result<Self> {
+        for artifact in self.artifacts.values_mut() {
+            *artifact = artifact.clone().with_signature()?;
+        }
+        Ok(self)
+    }
+
     /// Points every link at dl.k8s.io.
     pub(super) fn relink(&mut self) {
         for artifact in self.artifacts.values_mut() {

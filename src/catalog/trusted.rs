@@ -17,6 +17,7 @@ pub struct Catalog {
     pub name: String,
     pub is_upstream: bool,
     pub is_lock: bool,
+    pub(super) asks_for_signatures: bool,
     pub(super) listings: Vec<Arc<Listing>>,
     pub(super) built_in: Option<BuiltIn<'static>>,
     /// What was asked for by version, or why that could not be had.
@@ -40,7 +41,10 @@ impl Catalog {
         built_in: Option<Release>,
     ) -> Result<Option<Arc<Release>>> {
         let merged = self.listed(version).cloned().chain(built_in).reduce(Release::merge);
-        merged.map(|release| release.usable().map(Arc::new)).transpose()
+        let asked = |release: Release| {
+            if self.asks_for_signatures { release.with_signatures() } else { Ok(release) }
+        };
+        merged.map(|release| release.usable().and_then(asked).map(Arc::new)).transpose()
     }
 
     /// What is believed of the file that `pin` speaks of.
@@ -94,10 +98,13 @@ impl Catalog {
         })
     }
 
-    /// A catalog in which `lock` speaks for its own files, and this one for all others.
+    /// A catalog in which `lock` speaks for its own files, by their digests alone, and this one
+    /// for all others.
     pub fn overlaid_with(&self, lock: &Lock) -> Self {
         let mut overlaid = Self { is_lock: false, ..self.clone() };
-        for (version, mut pinned) in Listing::of_lock(lock, None).releases {
+        for (version, mut pinned) in
+            Listing::of_lock(&lock.clone().signed_if(|_| false), None).releases
+        {
             let published = self.release(&version).ok().flatten();
             for artifact in published.iter().flat_map(|release| release.artifacts()) {
                 if pinned.get(&artifact.name).is_none() {
@@ -175,7 +182,8 @@ impl Catalog {
 
     /// The algorithms that a file of unknown release must be hashed with.
     pub fn algorithms(&self) -> Vec<Algorithm> {
-        let has_sha256 = self.listings.iter().any(|listing| listing.index().has_sha256);
+        let has_sha256 = self.asks_for_signatures
+            || self.listings.iter().any(|listing| listing.index().has_sha256);
         if has_sha256 { Algorithm::ALL.to_vec() } else { vec![Algorithm::Sha512] }
     }
 

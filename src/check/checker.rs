@@ -13,6 +13,7 @@ use super::{Sample, Verified};
 use crate::concurrent::{blocking, cores};
 use crate::hash::{Algorithm, Backend, Digest, Fingerprint, Hasher, Pool};
 use crate::progress::Task;
+use crate::signature::TrustRoot;
 use crate::store::open_regular;
 use crate::transfer::Client;
 
@@ -23,6 +24,8 @@ const MAX_HASH_THREADS: usize = 64;
 pub struct Checker {
     pub client: Arc<Client>,
     pub(super) pool: Pool,
+    /// `None` stands for the built-in one, which is parsed only if it is needed.
+    pub(super) trust_root: Option<Arc<TrustRoot>>,
     open_files: Arc<Semaphore>,
     /// Twice the connections where memory allows, so that a file waits for the next free one.
     pub(super) downloads: Semaphore,
@@ -50,8 +53,9 @@ impl Inspected {
 }
 
 impl Checker {
-    pub fn new(client: Arc<Client>, backend: Backend) -> Self {
+    pub fn new(client: Arc<Client>, backend: Backend, trust_root: Option<TrustRoot>) -> Self {
         Self {
+            trust_root: trust_root.map(Arc::new),
             pool: Pool::new(backend, cores().min(MAX_HASH_THREADS)),
             open_files: Arc::new(Semaphore::new(client.shares.hashed_files)),
             downloads: Semaphore::new(

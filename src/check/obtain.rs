@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
+
 use super::verified::Match;
 use super::{Checker, Sample, Verified};
 use crate::cause::{Cause, IoContext, Result};
@@ -32,7 +34,11 @@ pub struct Wanted {
     /// Each source, as the places where it may keep the file.
     pub sources: Vec<Vec<Location>>,
     pub destination: Destination,
+    pub needs_signature: bool,
 }
+
+/// Has the last word on the right bytes, before they get a name or are read.
+pub type Admit<'a> = dyn Fn(Fingerprint) -> BoxFuture<'a, Result<()>> + Sync + 'a;
 
 pub enum Destination {
     /// This name. A link there to the right bytes will do.
@@ -59,7 +65,7 @@ pub enum Outcome {
     Downloaded(Verified, Option<Location>),
     /// The attempts say why.
     NoSourceDelivered,
-    /// On this machine.
+    /// On this machine, or it was not admitted.
     Failed(Cause),
 }
 
@@ -78,10 +84,11 @@ impl Attempt {
 }
 
 impl Checker {
-    pub async fn obtain(&self, wanted: &Wanted) -> Obtained {
+    pub async fn obtain<'a>(&'a self, wanted: &'a Wanted, admit: &'a Admit<'a>) -> Obtained {
         let mut job = Job {
             checker: self,
             wanted,
+            admit,
             started: None,
             displaced: None,
             restarted: false,
@@ -130,6 +137,7 @@ impl Checker {
 struct Job<'a> {
     checker: &'a Checker,
     wanted: &'a Wanted,
+    admit: &'a Admit<'a>,
     started: Option<Started>,
     displaced: Option<Sample>,
     restarted: bool,
@@ -177,6 +185,7 @@ impl Job<'_> {
             drop(turn);
             checked = found;
             if let Some(verified) = self.check_existing(target, found).await? {
+                (self.admit)(verified.fingerprint().clone()).await?;
                 return Ok(Outcome::AlreadyThere(verified));
             }
         }
@@ -218,7 +227,7 @@ impl Job<'_> {
     async fn download(&mut self, partial: Partial) -> Result<Outcome> {
         let mut prefix = self.rehash(partial).await?;
         if let Ok(matched) = Match::of(prefix.hasher.fingerprint(), &self.wanted.expected) {
-            return Ok(Outcome::Downloaded(commit(prefix, matched).await?, None));
+            return Ok(Outcome::Downloaded(self.commit(prefix, matched).await?, None));
         }
         for places in &self.wanted.sources {
             for place in places {
@@ -247,7 +256,7 @@ impl Job<'_> {
 
             // A fault after the last byte does not make the file wrong.
             let fingerprint = match Match::of(prefix.hasher.fingerprint(), &self.wanted.expected) {
-                Ok(matched) => return Ok(Next::Done(commit(prefix, matched).await?)),
+                Ok(matched) => return Ok(Next::Done(self.commit(prefix, matched).await?)),
                 Err(fingerprint) => fingerprint,
             };
             if let Some(fault) = fault {
@@ -346,6 +355,17 @@ impl Job<'_> {
         .await
     }
 
+    async fn commit(&self, mut prefix: Prefix, matched: Match) -> Result<Verified> {
+        let admitted = (self.admit)(matched.fingerprint().clone()).await;
+        blocking(move || match admitted {
+            Ok(()) => prefix.partial.commit().map(|file| matched.in_file(file)),
+            // After an outage, the next run need not download it again.
+            Err(cause) if cause.is_retryable() => Err(cause),
+            Err(cause) => prefix.partial.clear().and(Err(cause)),
+        })
+        .await
+    }
+
     fn task(&mut self) -> Arc<Task> {
         let Wanted { name, typical_size, .. } = self.wanted;
         let progress = &self.checker.client.progress;
@@ -358,7 +378,3 @@ impl Job<'_> {
 }
 
 type Stamp = (u64, Option<std::time::SystemTime>);
-
-async fn commit(prefix: Prefix, matched: Match) -> Result<Verified> {
-    blocking(move || prefix.partial.commit().map(|file| matched.in_file(file))).await
-}

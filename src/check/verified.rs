@@ -19,6 +19,10 @@ impl Match {
         if fingerprint.matches(expected) { Ok(Self(fingerprint)) } else { Err(fingerprint) }
     }
 
+    pub(super) fn fingerprint(&self) -> &Fingerprint {
+        &self.0
+    }
+
     pub(super) fn in_file(self, file: File) -> Verified {
         Verified { file, fingerprint: self.0 }
     }

@@ -9,9 +9,10 @@ use clap::{
 };
 use kubesum::{CompanionVersion, Level, NamedImage, Platform, Selector, Series};
 
+use crate::brief;
 use crate::settings::{CacheArgs, DownloadArgs, FilterArgs, Removal, SourceArgs, path};
 
-/// Download Kubernetes releases, and verify them against the digests in the changelog
+/// Download, pin, mirror and verify Kubernetes and what its nodes need
 #[derive(Parser)]
 #[command(
     name = "kubesum",
@@ -52,7 +53,7 @@ pub enum Command {
   kubesum releases
   kubesum releases 1.35 1.36 --pre")]
     Releases(Releases),
-    /// Show the published files with their digests, the container images, or CVEs
+    /// Show published files with their digests, images or CVEs
     #[command(after_help = "Examples:
   kubesum list v1.36.1 --kind server
   kubesum list v1.36.1 --format sums > SHA512SUMS
@@ -88,8 +89,10 @@ Examples:
     Install(Install),
     /// Pin digests in a lock file, move the pins, or check them
     #[command(
-        mut_arg("lock", |lock| lock.help("The lock file to write or check [default: kubesum.lock]")),
-        after_help = "Examples:
+        mut_arg("lock", |lock| lock.help("The file to edit [default: kubesum.lock]")),
+        after_help = "A release that is added takes over the choices of one that is removed.
+
+Examples:
   kubesum lock 1.36 --kind client,node --platform linux/amd64 --binaries --images
   kubesum lock --with containerd@2.1.4,runc@1.4.0
   kubesum lock 1.37 --remove 1.36
@@ -107,7 +110,7 @@ Examples:
   kubesum mirror --lock new.lock --from delta --offline -o mirror"
     )]
     Mirror(Mirror),
-    /// Serve a mirror's files, and its images as a registry to pull from
+    /// Serve a mirror's files, and its images as a registry
     #[command(
         after_help = "It prints what to tell kubeadm and containerd, and runs until Ctrl-C or SIGTERM.
 
@@ -199,16 +202,16 @@ pub struct Verify {
     /// Tarballs, bare binaries, folders and mirrors
     #[arg(value_name = "PATH", value_parser = path(), required_unless_present_any = ["sums", "installed"])]
     pub paths: Vec<PathBuf>,
-    /// The release they should be from [default: from the path, the digest or the binary]
+    /// The release they must be from [default: found out]
     #[arg(long)]
     pub release: Option<Selector>,
-    /// Check just the binaries of Kubernetes and pinned companions in these folders [default: those on PATH]
+    /// Check only binaries, in the folders or on PATH
     #[arg(long, conflicts_with_all = ["sums", "kind"])]
     pub installed: bool,
     /// With --lock, expect only what this older lock lacks
     #[arg(long, value_name = "LOCK", value_parser = path(), conflicts_with_all = ["sums", "installed"])]
     pub since: Option<PathBuf>,
-    /// Check the files in this SHA512SUMS or SHA256SUMS list instead
+    /// Check the files in this SHA-512 or SHA-256 list
     #[arg(long, value_name = "FILE", value_parser = path(), conflicts_with_all = ["paths", "release", "kind", "platform"])]
     pub sums: Option<PathBuf>,
     /// With --sums, pass over files that do not exist
@@ -252,9 +255,9 @@ pub struct Install {
 #[command(group = ArgGroup::new("gates").multiple(true).requires("check").conflicts_with_all(["releases", "update", "binaries", "images", "image", "with", "remove"]))]
 pub struct Lock {
     /// v1.36.1, 1.36 or stable, to add to the file
-    #[arg(value_name = "RELEASE", required_unless_present_any = ["update", "check", "binaries", "images", "image", "with", "remove", "gates"])]
+    #[arg(value_name = "RELEASE", required_unless_present_any = ["update", "check", "binaries", "images", "image", "with", "remove", "signatures", "gates"])]
     pub releases: Vec<Selector>,
-    /// Download the tarballs, and pin the binaries in them too
+    /// Download the tarballs, and pin their binaries
     #[arg(long, conflicts_with_all = ["update", "check"])]
     pub binaries: bool,
     /// Pin the images that kubeadm needs too
@@ -263,16 +266,16 @@ pub struct Lock {
     /// Pin one more image, NAME:TAG or NAME:TAG@sha256:HEX; repeatable
     #[arg(long, value_name = "REF", conflicts_with_all = ["update", "check"])]
     pub image: Vec<NamedImage>,
-    /// Pin containerd, runc, cni-plugins, crictl or etcd, with commas
+    /// Pin containerd, runc, cni-plugins, crictl, etcd
     #[arg(long, value_name = "NAME@VERSION", value_delimiter = ',', conflicts_with_all = ["update", "check"])]
     pub with: Vec<CompanionVersion>,
-    /// Drop a version, series, companion or image; a release that is added takes over its choices
+    /// Drop a version, series, companion or image
     #[arg(long, value_name = "WHAT", conflicts_with_all = ["update", "check"])]
     pub remove: Vec<Removal>,
     /// Move each series to its newest final release
     #[arg(long, conflicts_with_all = ["releases", "check", "kind", "platform"])]
     pub update: bool,
-    /// Compare the pins with a fresh changelog, and write nothing
+    /// Prove every pin again, and write nothing
     #[arg(long, conflicts_with_all = ["releases", "kind", "platform"])]
     pub check: bool,
     /// With --check, fail if a newer patch is out
@@ -302,13 +305,13 @@ pub struct Mirror {
     /// The mirror's folder; it is created
     #[arg(short, long, value_name = "DIR", value_parser = path())]
     pub output: PathBuf,
-    /// With --lock, hold only what this older lock lacks, and unpack nothing
+    /// Hold only what --lock adds to this older lock
     #[arg(long, value_name = "LOCK", value_parser = path())]
     pub since: Option<PathBuf>,
-    /// Keep to tarballs; a later run without this unpacks them
+    /// Unpack nothing; a later run can
     #[arg(long)]
     pub no_binaries: bool,
-    /// Remove a version, series, companion or image, if the rest succeeds; repeatable
+    /// Remove a version, series, companion or image
     #[arg(long, value_name = "WHAT")]
     pub remove: Vec<Removal>,
     /// Show what would change
@@ -429,6 +432,7 @@ pub fn parse() -> Result<Invocation, clap::Error> {
         if arg.get_env().is_some_and(is_empty_variable) { arg.env(None) } else { arg }
     };
     let definition = Cli::command().mut_subcommands(|command| command.mut_args(unset_if_empty));
+    let definition = if brief::is_asked_for() { brief::of(definition) } else { definition };
     let mut matches = definition.try_get_matches()?;
     let Cli { command, quiet, verbose } = Cli::from_arg_matches(&matches)?;
     let level = match (quiet, verbose) {

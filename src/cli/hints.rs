@@ -5,7 +5,7 @@ use std::io::ErrorKind::{
     IsADirectory, PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull,
 };
 
-use kubesum::{Cause, Fault, ParseError, Reason, Version};
+use kubesum::{Cause, Fault, ParseError, Reason, SignatureFault, Version};
 
 pub fn for_uncovered(names: &[String]) -> Option<String> {
     let flags: Vec<_> = names.iter().map(|name| format!("--remove {name}")).collect();
@@ -19,7 +19,7 @@ pub fn for_uncovered(names: &[String]) -> Option<String> {
 
 pub fn for_reason(reason: &Reason) -> Option<String> {
     let hint = match reason {
-        Reason::Unchecked(cause) => return for_cause(cause),
+        Reason::Unchecked(cause) | Reason::Signature(cause) => return for_cause(cause),
         Reason::Corrupt => {
             "the file is damaged or was tampered with: get it again. If the digest may have been \
              corrected since, --refresh asks upstream afresh, and `kubesum lock --check` tests a lock"
@@ -198,6 +198,23 @@ pub fn for_cause(cause: &Cause) -> Option<String> {
             "--remove takes a release, a companion or an image out of the mirror"
         }
 
+        Cause::NeverSigned(_) => {
+            "drop --signatures or KUBESUM_SIGNATURES, or keep this release in a lock that demands none"
+        }
+        Cause::UnusableTrustRoot { .. } => "--trusted-root takes Sigstore's trusted_root.json",
+        Cause::NoSignature { .. } => {
+            "put FILE.sig and FILE.cert beside the file, or name a --from that has them; `kubesum mirror --signatures` keeps them"
+        }
+        Cause::BadSignature {
+            fault:
+                SignatureFault::Chain(_) | SignatureFault::RootOutOfTime | SignatureFault::UnknownLog,
+            ..
+        } => {
+            "do not use the file until you know why. If Sigstore has new keys, upgrade kubesum or pass --trusted-root"
+        }
+        Cause::BadSignature { .. } => {
+            "do not use the file until you know why. The signature may be left from another release, and upstream has published a wrong one before"
+        }
         Cause::NothingCovered { .. } => "name the lock file or the changelog that it was made from",
         Cause::NothingNew { .. } => "there is nothing to carry; --since names the older lock",
         Cause::SinceWithoutLock => "--since needs the newer one, named with --lock",

@@ -47,6 +47,7 @@ struct File<'a> {
     algorithm: Option<&'static str>,
     digest: Option<String>,
     source: Option<String>,
+    signer: Option<&'static str>,
     #[serde(flatten)]
     check: Option<Check<'a>>,
 }
@@ -170,6 +171,7 @@ fn file<'a>(entry: &Entry, check: Option<Check<'a>>) -> File<'a> {
         algorithm: entry.digest.or(entry.actual).map(|digest| digest.algorithm().name()),
         digest: text(entry.digest),
         source: text(entry.origin.as_ref().map(kubesum::Origin::source)),
+        signer: entry.signer,
         check,
     }
 }

@@ -3,6 +3,7 @@
 mod addresses;
 mod args;
 mod bars;
+mod brief;
 mod hints;
 mod json;
 mod junit;

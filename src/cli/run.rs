@@ -50,8 +50,9 @@ pub async fn run(
             kubesum.fetch(args.release.as_ref(), &args.filter.filter()?, &args.output).await
         }
         Command::Verify(args::Verify { sums: Some(list), ignore_missing, .. }) => {
-            if let Some(flag) =
-                ["changelog", "lock", "from", "refresh"].iter().find(|flag| is_typed(flag, matches))
+            if let Some(flag) = ["changelog", "lock", "from", "refresh", "signatures"]
+                .iter()
+                .find(|flag| is_typed(flag, matches))
             {
                 return Err(Failure::usage(format!(
                     "--{flag} has no effect with --sums: the list is the source"

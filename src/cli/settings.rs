@@ -20,10 +20,10 @@ use crate::outcome::{Failure, Result};
 #[derive(Args)]
 #[command(next_help_heading = "Choosing files")]
 pub struct FilterArgs {
-    /// client, server, node or source, with commas; or all
+    /// client, server, node, source or all, with commas
     #[arg(long, value_name = "KINDS")]
     kind: Vec<String>,
-    /// Such as linux/amd64 or Linux/aarch64, with commas; or all
+    /// Such as linux/amd64 or all, with commas
     #[arg(long, value_name = "OS/ARCH")]
     platform: Vec<String>,
 }
@@ -81,7 +81,7 @@ const NETWORK: &str = "Network";
 #[derive(Args)]
 #[command(next_help_heading = NETWORK)]
 pub struct DownloadArgs {
-    /// Get files and images from this mirror, a URL or a folder; repeatable
+    /// Download from this URL or folder; repeatable
     #[arg(long, value_name = "BASE", env = "KUBESUM_FROM", hide_env = true)]
     from: Vec<String>,
     /// Show this certificate and key to the --from hosts
@@ -96,6 +96,12 @@ pub struct DownloadArgs {
     /// Bytes a second in all, such as 10MiB
     #[arg(long, value_name = "RATE", env = "KUBESUM_LIMIT_RATE", hide_env = true, value_parser = size)]
     limit_rate: Option<NonZeroU64>,
+    /// Require Kubernetes' Sigstore signatures too
+    #[arg(long, env = "KUBESUM_SIGNATURES", hide_env = true, value_parser = BoolishValueParser::new(), help_heading = "Digests")]
+    signatures: bool,
+    /// Check signatures with this Sigstore trust root, not the built-in one
+    #[arg(long, value_name = "JSON", env = "KUBESUM_TRUSTED_ROOT", value_parser = path(), hide_env = true, help_heading = "Digests")]
+    trusted_root: Option<PathBuf>,
 }
 
 /// What `--remove` names.
@@ -201,6 +207,8 @@ impl SourceArgs {
 
 impl DownloadArgs {
     pub fn apply(&self, options: &mut Options, matches: &ArgMatches) -> Result<()> {
+        options.digests.signatures = self.signatures;
+        options.digests.trusted_root.clone_from(&self.trusted_root);
         let network = &mut options.network;
         network.from = locations(&self.from, "from", matches)?;
         network.client_cert.clone_from(&self.client_cert);

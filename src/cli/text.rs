@@ -84,7 +84,10 @@ fn headline(entry: &Entry) -> String {
         .chain(entry.platform.iter().map(ToString::to_string))
         .filter(|_| entry.path.is_some());
     let action = entry.action.filter(|_| entry.status.is_some());
-    let facts: Vec<_> = about.chain(action.map(|action| action.name().to_owned())).collect();
+    let facts: Vec<_> = about
+        .chain(entry.signer.map(|_| "signed".to_owned()))
+        .chain(action.map(|action| action.name().to_owned()))
+        .collect();
     let facts = if facts.is_empty() { String::new() } else { format!(" ({})", facts.join(", ")) };
     format!("{style}{:10}{style:#} {}{facts}", verdict(entry), printable(&subject(entry)))
 }
@@ -155,7 +158,7 @@ pub fn subject(entry: &Entry) -> String {
 pub fn details(entry: &Entry) -> Vec<String> {
     let mut lines = entry.notes.clone();
     if let (Some(Status::Mismatch | Status::Unexpected), Some(actual)) =
-        (entry.status, entry.actual)
+        (entry.status, entry.actual.filter(|actual| Some(*actual) != entry.digest))
     {
         lines.extend(entry.digest.map(|digest| format!("expected  {digest}")));
         lines.push(format!("actual    {actual}"));

@@ -9,6 +9,7 @@ use crate::hash::{Algorithm, Digest, Fingerprint, Hasher};
 use crate::layout::file_name;
 use crate::release::binary;
 use crate::report::{Action, Entry, FileType, Reason, Status, Trouble};
+use crate::signature::SIGNER;
 
 /// A path, if the subject has one, with what was expected and observed.
 pub type Finding<'a> = (Option<&'a Path>, &'a Expected, &'a Observation);
@@ -43,8 +44,11 @@ pub fn entry(
         observation.rejected().map(|(_, sample)| &sample.fingerprint).or(observation.fingerprint());
     entry.actual = found.and_then(|found| comparable(expected, found));
     entry.size = found.map(|found| found.size);
+    // A signature is only looked for once the bytes are the right ones.
+    let are_right = observation.proof.is_some();
+    entry.actual = if are_right { entry.digest } else { entry.actual };
     if let Some((likely, note)) =
-        shown.filter(|_| entry.is_failure()).and_then(|s| explain(s, catalog))
+        shown.filter(|_| entry.is_failure() && !are_right).and_then(|s| explain(s, catalog))
     {
         entry.notes.push(note);
         reason = if status == Some(Status::Mismatch) { Some(likely) } else { reason };
@@ -94,6 +98,10 @@ pub fn entry(
     }
     if matches!(expected.content, Content::Image(_)) && status == Some(Status::Verified) {
         entry.actual = entry.digest;
+    }
+    if let Content::Download(tarball) | Content::Member { tarball, .. } = &expected.content {
+        entry.signer =
+            (tarball.needs_signature() && status == Some(Status::Verified)).then_some(SIGNER);
     }
     let warnings = observation.warnings.clone();
     if reason.is_some() || replaced.is_some() || !warnings.is_empty() {

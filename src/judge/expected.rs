@@ -68,6 +68,8 @@ pub enum Content {
     /// `None` if the digest of the published file is not known.
     Sidecar(Algorithm, Option<Digest>),
     SumsList(SumsList),
+    /// A `.sig` or `.cert` file.
+    Signature,
     /// Any of `allowed` will do, and `newest` is the one to write.
     Marker {
         allowed: BTreeSet<Version>,
@@ -110,6 +112,8 @@ pub struct Sums {
     pub sidecars: Place,
     /// `None` where a sums list is the user's own business.
     pub lists: Option<Place>,
+    /// Files that need a signature must have theirs beside them, and so must their binaries.
+    pub has_signatures: bool,
     /// Whose names and forms they have, if not Kubernetes'.
     pub companion: Option<Companion>,
 }
@@ -193,6 +197,17 @@ impl Expected {
         Self { due: Some(Box::new(objection.into())), ..self }
     }
 
+    /// What a `.sig` or `.cert` file beside it is.
+    pub fn signature_file(&self) -> Self {
+        let file =
+            Self { release: self.release.clone(), ..Self::new(Content::Signature, Place::Flat) };
+        match self.sums.as_ref().is_some_and(|sums| sums.has_signatures) {
+            true => Self { place: Place::Mirror, ..file }
+                .due(Objection::new(Reason::Derived, "a mirror with signatures has one")),
+            false => file,
+        }
+    }
+
     /// The digests that are known before the file is read. The first is the one to show.
     pub fn digests(&self) -> Vec<Digest> {
         match &self.content {
@@ -208,12 +223,18 @@ impl Expected {
         }
     }
 
-    /// Sidecars, sums lists, markers, indexes and locks: small files that follow from the others.
+    /// Sidecars, signatures, sums lists, markers, indexes and locks: small files that follow from the others.
     pub fn is_derived(&self) -> bool {
-        use Content::{ImageIndex, LayoutVersion, Lock, Marker, Sidecar, SumsList};
+        use Content::{ImageIndex, LayoutVersion, Lock, Marker, Sidecar, Signature, SumsList};
         matches!(
             self.content,
-            Sidecar(..) | SumsList(_) | Marker { .. } | Lock(_) | ImageIndex(_) | LayoutVersion
+            Sidecar(..)
+                | Signature
+                | SumsList(_)
+                | Marker { .. }
+                | Lock(_)
+                | ImageIndex(_)
+                | LayoutVersion
         )
     }
 }

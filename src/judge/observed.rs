@@ -8,7 +8,7 @@ use super::expected::Objection;
 use crate::catalog::Artifact;
 use crate::catalog::lock::Lock;
 use crate::cause::Cause;
-use crate::check::{Attempt, Sample};
+use crate::check::{Attempt, Proof, Sample};
 use crate::hash::{Digest, Fingerprint};
 use crate::location::Location;
 
@@ -21,6 +21,8 @@ pub struct Observation {
     pub change: Option<Change>,
     /// What the user has been warned of.
     pub warnings: Vec<String>,
+    /// Of the right bytes, if they need a signature.
+    pub proof: Option<Box<Proof>>,
 }
 
 #[derive(Clone, Default)]
@@ -40,6 +42,8 @@ pub enum Seen {
     Published(Box<Artifact>),
     /// The digest of a binary in a verified tarball, or what its source says of an image.
     Derived(Digest),
+    /// A signature file, with why it failed if it did. It is judged with its partner.
+    Signature(Option<Box<Cause>>),
     /// Of an image.
     FailedBlobs(Vec<Verdict>),
 }

@@ -16,6 +16,24 @@ use crate::text::{list, quote};
 
 /// The verdict on a path as it is now, after whatever was done to it.
 pub fn verdict(expected: &Expected, observation: &Observation) -> Verdict {
+    let is_signed =
+        matches!(&expected.content, Content::Download(artifact) if artifact.needs_signature());
+    let proof = observation.proof.as_ref().map(|proof| &proof.pair);
+    match (by_digest(expected, observation), proof) {
+        (_, Some(Err(cause))) if cause.is_of_a_signature() => Verdict::Mismatch(Objection::new(
+            Reason::Signature(cause.clone()),
+            format!("its digest did match, but {cause}"),
+        )),
+        (Verdict::Verified, Some(Err(outage))) => Verdict::Error(outage.clone()),
+        (Verdict::Verified, None) if is_signed => Verdict::Error(Cause::Unread),
+        (Verdict::Error(cause), _) if cause.is_of_a_signature() => {
+            Verdict::Mismatch(Reason::Signature(cause).into())
+        }
+        (verdict, _) => verdict,
+    }
+}
+
+fn by_digest(expected: &Expected, observation: &Observation) -> Verdict {
     let before = || compare(expected, &observation.seen);
     if let Some(objection) = images::wrong_size(expected, observation) {
         return Verdict::Mismatch(objection);
@@ -167,6 +185,11 @@ fn compare(expected: &Expected, seen: &Seen) -> Verdict {
                 ),
             }
         }
+        (Content::Signature, Seen::Signature(None)) => Verdict::Verified,
+        (Content::Signature, Seen::Signature(Some(cause))) => {
+            mismatch(Reason::Derived, cause.in_full())
+        }
+        (Content::Signature, Seen::Unread) => Verdict::Moot,
         (Content::SumsList(sums), Seen::Bytes(bytes)) => compare_list(sums, expected.place, bytes)
             .map_or_else(Verdict::Mismatch, |()| Verdict::Verified),
         (Content::Marker { allowed, newest, leaving }, Seen::Bytes(bytes)) => {

@@ -10,8 +10,8 @@ use crate::catalog::{Artifact, Choice, Filter, Release, Sources};
 use crate::cause::{self, Cause};
 use crate::concurrent::blocking;
 use crate::error::{Result, conclude};
-use crate::judge::Observations;
-use crate::layout::file_name;
+use crate::judge::{Observations, verdict};
+use crate::layout::{self, file_name};
 use crate::plan::Plan;
 use crate::release::{Kind, Platform, Selector};
 use crate::report::{Action, Report};
@@ -58,7 +58,12 @@ impl Kubesum {
 
     /// Makes `path` hold one artifact, as [`Self::list`] or a [`Lock`](crate::Lock) gives it.
     pub async fn download(&self, artifact: &Artifact, path: &Path) -> Result<Report> {
-        let plan = Plan::of([(path.to_owned(), artifact.clone())]);
+        let artifact = if self.digests.signatures {
+            artifact.clone().with_signature()?
+        } else {
+            artifact.clone()
+        };
+        let plan = Plan::of([(path.to_owned(), artifact)]);
         conclude(
             self.fill_folder(self.sources(), plan, store::folder_of(path), Mode::Apply).await?,
             "file",
@@ -86,8 +91,12 @@ impl Kubesum {
         let (worker, mut seen) = (self.worker(mode, folder), Observations::new());
         worker.carry_out(&mut plan, &mut seen).await;
 
-        let mut report =
-            Report::of(entries(&mut sources, plan.findings(&seen).collect(), mode).await);
+        let (signatures, files): (Vec<_>, _) =
+            plan.findings(&seen).partition(|(_, expected, observation)| {
+                expected.is_derived() && !verdict(expected, observation).is_failure()
+            });
+        let mut report = Report::of(entries(&mut sources, files, mode).await);
+        report.changed |= signatures.iter().any(|(.., observation)| observation.change.is_some());
         let fetched = worker.into_fetched();
         let fetched = fetched.iter().map(|(expected, observation)| (None, expected, observation));
         report.entries.splice(..0, entries(&mut sources, fetched.collect(), mode).await);
@@ -105,7 +114,14 @@ impl Kubesum {
             .filter_map(|entry| entry.path.as_deref());
         let (folder, done): (_, BTreeSet<_>) =
             (folder.to_owned(), done.map(|path| file_name(path).to_owned()).collect());
-        blocking(move || store::sweep(&folder, Sweep::Shared, |name| done.contains(name))).await;
+        blocking(move || {
+            store::sweep(&folder, Sweep::Shared, |name| {
+                done.contains(name)
+                    || layout::signed_by(name.as_ref())
+                        .is_some_and(|of| done.contains(file_name(&of)))
+            })
+        })
+        .await;
         Ok(report)
     }
 }

@@ -13,7 +13,9 @@ use crate::judge::{self, Finding};
 use crate::progress::{Level, Progress, Reporter};
 use crate::report::{Action, Entry, Report, Status};
 use crate::serve::{ServeOptions, Server};
-use crate::text::count;
+use crate::signature::TrustRoot;
+use crate::store;
+use crate::text::{self, count};
 use crate::transfer::{Client, Network};
 use crate::work::{Mode, Worker};
 
@@ -52,7 +54,9 @@ impl Kubesum {
             return Err(Cause::SinceWithoutLock.into());
         }
         let client = Client::new(options.network, Progress(options.reporter))?;
-        let checker = Arc::new(Checker::new(Arc::new(client), options.backend));
+        let trust_root =
+            options.digests.trusted_root.as_deref().map(read_trust_root).transpose()?;
+        let checker = Arc::new(Checker::new(Arc::new(client), options.backend, trust_root));
         Ok(Self { digests: options.digests, cache: Cache::new(&options.cache), checker })
     }
 
@@ -100,6 +104,11 @@ impl Kubesum {
     pub(super) fn warn(&self, text: impl AsRef<str>) {
         self.checker.client.progress.say(Level::Warning, text);
     }
+}
+
+fn read_trust_root(path: &Path) -> Result<TrustRoot, Cause> {
+    let root = TrustRoot::parse(&text::decode(&store::read_lock(path)?));
+    root.map_err(|fault| Cause::UnusableTrustRoot { name: store::name_of(path), fault })
 }
 
 /// An entry for each finding. If any is wrong, the digests at hand are read to say what it is.

@@ -77,7 +77,8 @@ impl Plan {
             let there = found
                 .into_iter()
                 .flat_map(|found| found.files.keys().filter(|path| !found.is_upstreams(path)));
-            let there = there.filter(|path| folder_of(path) == bin);
+            let there =
+                there.filter(|path| folder_of(path) == bin && layout::signed_by(path).is_none());
             let paths = there
                 .filter_map(|path| Some((file_name(path).parse().ok()?, vec![path.clone()])))
                 .collect();

@@ -1,6 +1,6 @@
 //! What a mirror with a given lock holds.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Plan;
@@ -58,8 +58,16 @@ fn sums_in(folder: &Path, companion: Option<Companion>) -> Arc<Sums> {
         folder: folder.to_owned(),
         sidecars: Place::Mirror,
         lists: Some(Place::Mirror),
+        has_signatures: true,
         companion,
     })
+}
+
+/// The file that `path` speaks for in a mirror with this lock, or else itself.
+pub fn subject_in(lock: &Lock, release: &Version, path: &Path) -> PathBuf {
+    let signed =
+        layout::signed_by(path).filter(|_| lock.pins_of(release).any(Artifact::needs_signature));
+    signed.or(layout::subject_of(path)).unwrap_or_else(|| path.to_owned())
 }
 
 /// Whether a mirror with this lock may write `path`, as far as its name tells.
@@ -67,7 +75,7 @@ pub fn is_pinned_path(root: &Path, lock: &Lock, release: &Version, path: &Path) 
     let folder = layout::release_folder(root, release);
     let is_list =
         Algorithm::ALL.iter().any(|&algorithm| layout::sums_list(&folder, algorithm) == path);
-    let file = layout::subject_of(path).unwrap_or_else(|| path.to_owned());
+    let file = subject_in(lock, release, path);
     lock.pins_of(release).any(|pin| {
         let holds = |platform| {
             folder_of(&file) == layout::bin_folder(&folder, platform)

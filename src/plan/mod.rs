@@ -1,7 +1,8 @@
 //! What belongs at each path. Everything here is a pure function, and touches no file.
 //!
 //! A [`Plan`] starts with downloads and the tarballs to unpack, as `mirror`, `binaries` or `audit`
-//! chooses them. Unpacking adds the members, and `derived` adds what follows from both. `pins`
+//! chooses them. Unpacking adds the members, and `derived` adds what follows from both, as
+//! `signatures` does. `pins`
 //! works out what a mirror's lock is to say. A [`Layout`] is the plan for its images.
 
 mod audit;
@@ -11,6 +12,7 @@ mod files;
 mod images;
 mod mirror;
 mod pins;
+mod signatures;
 #[cfg(test)]
 mod tests;
 
@@ -18,5 +20,5 @@ pub use audit::{Audit, Fetching, Scope};
 pub use derived::contents;
 pub use files::{Extent, Plan, Supply, Unpacking};
 pub use images::{Layout, Role, Tree};
-pub use mirror::is_pinned_path;
+pub use mirror::{is_pinned_path, subject_in};
 pub use pins::{add_extras, next_lock};

@@ -65,6 +65,11 @@ pub fn file_name(program: &str, platform: &Platform) -> Result<ArtifactName, Par
     }
 }
 
+/// Whether upstream signs a file of this name out of a tarball.
+pub fn is_signed(name: &str) -> bool {
+    !name.ends_with(".docker_tag")
+}
+
 /// The known program that `name` is probably a slip for.
 pub fn misspelt(name: &str) -> Option<&'static str> {
     let name = name.to_ascii_lowercase();

@@ -23,6 +23,15 @@ impl Version {
         self.0.pre.is_empty()
     }
 
+    /// Whether it is older than Kubernetes' signatures, which began with v1.26.0-rc.1 and came to
+    /// older series no sooner than with their next patches.
+    pub(crate) fn predates_signatures(&self) -> bool {
+        let mut firsts = ["v1.22.17", "v1.23.15", "v1.24.9", "v1.25.5", "v1.26.0-rc.1"]
+            .into_iter()
+            .filter_map(Self::from_tag);
+        firsts.find(|first| first.series() >= self.series()).is_some_and(|first| *self < first)
+    }
+
     /// A version as headings, links and folders spell it: with its `v`.
     pub(crate) fn from_tag(tag: &str) -> Option<Self> {
         let version = semver::Version::parse(tag.strip_prefix('v')?).ok()?;

@@ -14,7 +14,7 @@ use crate::concurrent::blocking;
 use crate::hash::{Algorithm, Digest};
 use crate::layout::{self, IMAGES, RELEASES};
 use crate::oci::{MAX_MANIFEST, Reference, index};
-use crate::plan::{Layout, Role, is_pinned_path};
+use crate::plan::{Layout, Role, is_pinned_path, subject_in};
 use crate::progress::Level;
 use crate::release::Version;
 use crate::work::{Mode, Worker};
@@ -191,10 +191,8 @@ impl View {
 
     /// A lock in format 1 pins no binaries, and then their names must do.
     fn has_in_release(&self, root: &Path, release: &Version, path: &Path) -> bool {
-        let (folder, file) = (
-            layout::release_folder(root, release),
-            layout::subject_of(path).unwrap_or(path.to_owned()),
-        );
+        let (folder, file) =
+            (layout::release_folder(root, release), subject_in(&self.lock, release, path));
         let pins = self
             .lock
             .pins_of(release)

@@ -114,6 +114,7 @@ impl Worker<'_> {
                 if *is_manifest { "manifests" } else { "blobs" },
             ),
             destination: Destination::PlainFile(path.to_owned()),
+            needs_signature: false,
         })
     }
 

@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 use super::unpack::{Unpacked, Unpacker};
 use super::worker::{Mode, Worker};
 use crate::archive::Archive;
-use crate::catalog::{Artifact, Binaries};
+use crate::catalog::{Artifact, Binaries, Signing};
 use crate::cause::{Cause, Result};
 use crate::check::Verified;
 use crate::concurrent::blocking;
@@ -48,6 +48,17 @@ impl Outcome {
         !self.lost.is_empty() || self.found.iter().any(is_blocked)
     }
 
+    /// The SHA-256 of each member.
+    pub fn digests(self) -> Vec<(PathBuf, Artifact, Digest)> {
+        let member = |(content, _, mut paths): Found| match content {
+            Content::Member { tarball, digests } => {
+                Some((paths.pop()?.1, Artifact::clone(&tarball), *digests.last()?))
+            }
+            _ => None,
+        };
+        self.found.into_iter().filter_map(member).collect()
+    }
+
     /// Names the staged members, unless they are withheld, and says what became of each path. Blocks.
     pub fn conclude(self, mode: Mode, is_withheld: bool) -> Vec<File> {
         let found = self.found.into_iter().flat_map(|(content, member, mut paths)| {
@@ -70,6 +81,11 @@ impl Worker<'_> {
             _ => None,
         });
         members.obstacle.map_or_else(|| Ok(digests.collect()), Err)
+    }
+
+    /// Gets a tarball just to see that it passes. If not, [`Self::into_fetched`] tells why.
+    pub async fn try_out(&self, tarball: &Artifact) {
+        self.open(tarball, &Supply::Fetched).await;
     }
 
     /// One file out of the source tarball, which is got for the purpose.
@@ -135,7 +151,8 @@ impl Worker<'_> {
         for (&name, &(tarball, pin)) in &pins {
             let is_in_place =
                 seen.get(&unpacking.paths_of(name)[0]).is_some_and(|seen| has_digest(seen, pin));
-            if self.mode != Mode::Apply || is_in_place {
+            // Nothing shows that a pin came from a signed tarball, unless its lock says so.
+            if (self.mode != Mode::Apply || is_in_place) && tarball.signing != Signing::Asked {
                 members
                     .found
                     .entry(name.clone())

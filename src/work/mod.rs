@@ -1,12 +1,13 @@
 //! Carrying out a plan: observing each path and, unless that is all, making it right.
 //!
 //! The `worker` gets and hashes the large files, `members` brings in what `unpack` finds inside
-//! those that `supply` opens, and `small` does the files that follow from both. `stages` puts those in order,
+//! those that `supply` opens, and `small` and `signatures` do the files that follow from both. `stages` puts those in order,
 //! and `images` does the same for the blobs of an OCI layout. An error
 //! about one file ends up in its observation, and never stops the others.
 
 mod images;
 mod members;
+mod signatures;
 mod small;
 mod stages;
 mod supply;

@@ -19,7 +19,7 @@ use crate::plan::{Plan, Supply, Unpacking};
 pub(super) const AT_ONCE: usize = 128;
 
 impl Worker<'_> {
-    /// Does every path that is not yet `seen`, and adds members and sums to the plan on the way.
+    /// Does every path that is not yet `seen`, and adds members, signatures and sums to the plan on the way.
     pub async fn carry_out(&self, plan: &mut Plan, seen: &mut Observations) {
         let unpackings = std::mem::take(&mut plan.unpackings);
         let binaries = unpackings.iter().flat_map(|unpacking| {
@@ -60,6 +60,7 @@ impl Worker<'_> {
             }
         }
         self.small_files(plan, seen).await;
+        self.signatures(plan, seen).await;
         plan.add_sums(seen);
         self.small_files(plan, seen).await;
     }
@@ -151,15 +152,25 @@ impl Worker<'_> {
         if self.mode == Mode::Apply && !matches!(glance, Err(Seen::Unreadable(_))) {
             return self.obtain(wanted, glance.err().unwrap_or_default()).await;
         }
-        let (seen, verified) =
-            self.hash(path, glance, &wanted.algorithms, Some(wanted.expected)).await;
-        let is_due = self.mode == Mode::Foresee
-            && verified.is_none()
-            && !matches!(seen, Seen::Unreadable(_));
-        (Observation { change: is_due.then_some(Change::Foreseen), ..seen.into() }, verified)
+        let (observation, verified) = self.observe(path, &wanted, glance).await;
+        let is_wrong = verified.is_none()
+            && observation.proof.is_none()
+            && !matches!(observation.seen, Seen::Unreadable(_));
+        (
+            Observation {
+                change: (self.mode == Mode::Foresee && is_wrong).then_some(Change::Foreseen),
+                ..observation
+            },
+            verified,
+        )
     }
 
-    fn wanted_at(&self, path: &Path, expected: &Expected, artifact: &Artifact) -> Wanted {
+    pub(super) fn wanted_at(
+        &self,
+        path: &Path,
+        expected: &Expected,
+        artifact: &Artifact,
+    ) -> Wanted {
         let algorithms =
             expected.sums.as_deref().map_or(vec![artifact.digest.algorithm()], Sums::algorithms);
         let destination =

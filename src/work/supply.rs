@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{MutexGuard, PoisonError};
 
+use super::signatures;
 use super::unpack::Unpacked;
 use super::worker::{Mode, Worker};
 use crate::buffer::Buffers;
@@ -26,7 +27,14 @@ impl Worker<'_> {
             let place = if self.mode == Mode::Observe { Place::Flat } else { Place::Mirror };
             let glance = self.glance(vec![(path.clone(), place)]).await.remove(0);
             self.progress().plan(glance.as_ref().ok().copied());
-            return self.hash(path, glance, &algorithms, Some(tarball.digest)).await.1;
+            return self
+                .observe(
+                    path,
+                    &self.wanted(tarball, Destination::File(path.clone()), algorithms),
+                    glance,
+                )
+                .await
+                .1;
         }
         let (cache, digest, may_add) =
             (self.cache.cloned(), tarball.digest, self.mode != Mode::Foresee);
@@ -37,8 +45,16 @@ impl Worker<'_> {
                 self.progress().plan([tarball.typical_size()]);
                 let near = (self.mode == Mode::Apply).then(|| self.root.clone());
                 let destination =
-                    cached.map_or(Destination::Nameless(near), Destination::PlainFile);
-                self.obtain(self.wanted(tarball, destination, algorithms), Seen::Absent).await
+                    cached.clone().map_or(Destination::Nameless(near), Destination::PlainFile);
+                let obtained =
+                    self.obtain(self.wanted(tarball, destination, algorithms), Seen::Absent).await;
+                if let Some((path, proof)) =
+                    cached.zip(obtained.0.proof.clone()).filter(|_| may_add)
+                {
+                    // A failure here only costs the next run two requests.
+                    blocking(move || signatures::keep(&path, &proof, Place::Mirror)).await;
+                }
+                obtained
             }
             Err(cause) => (Seen::Unreadable(cause).into(), None),
         };
@@ -84,6 +100,7 @@ impl Worker<'_> {
                     algorithms: vec![Algorithm::Sha256],
                     sources,
                     destination,
+                    needs_signature: tarball.needs_signature(),
                 };
                 let member = match self.obtain(wanted, Seen::Absent).await {
                     (_, Some(mut verified)) => {
@@ -100,7 +117,13 @@ impl Worker<'_> {
                             Unpacked::Undelivered(*pin, Change::Failed(cause))
                         })
                     }
-                    (observation, None) => Unpacked::Undelivered(*pin, observation.change?),
+                    (observation, None) => {
+                        let refusal = observation
+                            .proof
+                            .and_then(|proof| proof.pair.err())
+                            .map(Change::Failed);
+                        Unpacked::Undelivered(*pin, observation.change.or(refusal)?)
+                    }
                 };
                 Some((name.clone(), (tarball.clone(), member)))
             },
@@ -119,6 +142,9 @@ impl Worker<'_> {
                             sample.fingerprint.digests[0]
                         ),
                     ),
+                    None if observation.proof.is_some() => {
+                        (Level::Warning, "the tarball's signature did not hold".to_owned())
+                    }
                     None => (Level::Info, "no mirror delivered the tarball".to_owned()),
                 };
                 self.progress().say(level, format!("{text}, so the bare binaries were taken"));

@@ -3,15 +3,16 @@
 use std::fs;
 use std::io::ErrorKind::{IsADirectory, NotADirectory, NotFound};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use futures_util::FutureExt;
 use tokio::sync::Semaphore;
 
 use crate::catalog::{Artifact, Cache};
 use crate::cause::{Cause, Result};
-use crate::check::{Attempt, Checker, Destination, Obtained, Outcome, Verified, Wanted};
+use crate::check::{Attempt, Checker, Destination, Obtained, Outcome, Proof, Verified, Wanted};
 use crate::concurrent::{blocking, cores};
-use crate::hash::{Algorithm, Digest};
+use crate::hash::{Algorithm, Digest, Fingerprint};
 use crate::judge::{Change, Expected, Observation, Place, Seen, Verdict, describe, verdict};
 use crate::location::Location;
 use crate::progress::{Level, Progress};
@@ -98,14 +99,25 @@ impl<'a> Worker<'a> {
         &self,
         artifact: &Artifact,
         destination: Destination,
-        algorithms: Vec<Algorithm>,
+        mut algorithms: Vec<Algorithm>,
     ) -> Wanted {
+        let needs_signature = artifact.needs_signature();
+        algorithms.extend(needs_signature.then_some(Algorithm::Sha256));
         let name = format!("{}/{}", artifact.release_name(), artifact.name);
         let (typical_size, expected) = (artifact.typical_size(), artifact.digest);
         let mut sources = self.mirrors(artifact, artifact.short_path());
         sources.extend(sources.is_empty().then(|| vec![Location::Url(artifact.url.clone())]));
         let max_size = self.checker.client.network.max_size;
-        Wanted { name, typical_size, max_size, expected, algorithms, sources, destination }
+        Wanted {
+            name,
+            typical_size,
+            max_size,
+            expected,
+            algorithms,
+            sources,
+            destination,
+            needs_signature,
+        }
     }
 
     /// The places where each of the user's mirrors may keep `artifact`, or a file out of it.
@@ -115,14 +127,59 @@ impl<'a> Worker<'a> {
         self.checker.client.network.from.iter().map(within).collect()
     }
 
+    /// `None` if the right bytes, which were `found`, need no signature.
+    pub(super) async fn prove(
+        &self,
+        wanted: &Wanted,
+        found: &Fingerprint,
+        may_replace: bool,
+    ) -> Option<Box<Proof>> {
+        let file = match wanted.needs_signature.then_some(&wanted.destination)? {
+            Destination::File(path) | Destination::PlainFile(path) => Some(&**path),
+            Destination::Nameless(_) => None,
+        };
+        Some(
+            self.checker
+                .prove(found.digest(Algorithm::Sha256), file, &wanted.sources.concat(), may_replace)
+                .await
+                .into(),
+        )
+    }
+
+    /// Hashes a file, and keeps it open if it is right in every way.
+    pub(super) async fn observe(
+        &self,
+        path: &Path,
+        wanted: &Wanted,
+        glance: Glance,
+    ) -> (Observation, Option<Verified>) {
+        let (seen, verified) =
+            self.hash(path, glance, &wanted.algorithms, Some(wanted.expected)).await;
+        let mut observation = Observation::from(seen);
+        if let Some(verified) = &verified {
+            observation.proof =
+                self.prove(wanted, verified.fingerprint(), self.mode != Mode::Observe).await;
+        }
+        let is_proven = observation.proof.as_ref().is_none_or(|proof| proof.pair.is_ok());
+        (observation, verified.filter(|_| is_proven))
+    }
+
     /// Keeps a right file, and otherwise downloads one. `before` is what a glance saw.
     pub(super) async fn obtain(
         &self,
         wanted: Wanted,
         before: Seen,
     ) -> (Observation, Option<Verified>) {
+        let (wanted, proof) = (&wanted, &OnceLock::new());
+        let admit = |found: Fingerprint| {
+            let admitted = async move {
+                let Some(found) = self.prove(wanted, &found, true).await else { return Ok(()) };
+                proof.get_or_init(|| found).pair.as_ref().map(drop).map_err(Cause::clone)
+            };
+            admitted.boxed()
+        };
         let Obtained { outcome, displaced, restarted, attempts } =
-            self.checker.obtain(&wanted).await;
+            self.checker.obtain(wanted, &admit).await;
 
         let mut observation = Observation::from(displaced.map_or(before, Seen::Hashed));
         let (change, verified) = match outcome {
@@ -134,8 +191,14 @@ impl<'a> Worker<'a> {
                 let restart = restarted.then(|| {
                     "recovered from a mismatch after resuming, by starting again".to_owned()
                 });
+                let refused = proof
+                    .get()
+                    .into_iter()
+                    .flat_map(|proof| proof.refused.iter().skip(proof.fault_beside().iter().len()));
                 let setbacks =
                     attempts.iter().filter_map(|(place, attempt)| setback(place, attempt));
+                let setbacks = setbacks
+                    .chain(refused.map(|cause| format!("recovered from a bad signature: {cause}")));
                 restart
                     .into_iter()
                     .chain(setbacks)
@@ -149,9 +212,10 @@ impl<'a> Worker<'a> {
                 )
             }
             Outcome::NoSourceDelivered => (Some(Change::Undelivered(attempts)), None),
+            Outcome::Failed(cause) if cause.is_of_a_signature() => (None, None),
             Outcome::Failed(cause) => (Some(Change::Failed(cause)), None),
         };
-        (Observation { change, ..observation }, verified)
+        (Observation { change, proof: proof.get().cloned(), ..observation }, verified)
     }
 
     /// A wrong file in a mirror is evidence, which must not go with the file.
@@ -176,7 +240,12 @@ impl<'a> Worker<'a> {
         }
     }
 
-    fn warn(&self, subject: &dyn std::fmt::Display, text: String, observation: &mut Observation) {
+    pub(super) fn warn(
+        &self,
+        subject: &dyn std::fmt::Display,
+        text: String,
+        observation: &mut Observation,
+    ) {
         self.progress().say(Level::Warning, format!("{subject}: {text}"));
         observation.warnings.push(text);
     }

@@ -21,7 +21,7 @@ fn the_first_command_of_the_readme_works_from_a_fresh_clone() {
 #[test]
 fn every_command_in_the_guides_works() {
     for (page, count) in
-        [("README.md", 9), ("docs/provisioning.md", 9), ("docs/ci.md", 12), ("docs/air-gap.md", 8)]
+        [("README.md", 9), ("docs/provisioning.md", 11), ("docs/ci.md", 12), ("docs/mirrors.md", 7)]
     {
         let world = World::with(&["v1.79.0", "v1.80.1"]);
         // As real ones do, these binaries say which release they are from.
@@ -33,6 +33,9 @@ fn every_command_in_the_guides_works() {
         });
         if page.ends_with("provisioning.md") {
             world.publish_file("v1.80.1", NODE, &tarball(&stamped));
+        }
+        for named in ["containerd@2.1.4", "runc@1.4.0", "crictl@1.34.0"] {
+            world.publish_companion(named);
         }
         world.fill_in_older_series();
         let (mirror, authority) = Server::start_tls(&world.path("site"));
@@ -61,6 +64,7 @@ fn every_command_in_the_guides_works() {
             let mut shell = world.shell(&local.replace("https://mirror.example", &mirror.url));
             shell
                 .env("KUBESUM_FROM", &world.server.url)
+                .env("KUBESUM_COMPANION_DIGESTS", "site")
                 .env("TARGETPLATFORM", "linux/arm64")
                 .finish()
                 .exits(0);

@@ -12,6 +12,8 @@ mod images;
 mod install;
 #[cfg(unix)]
 mod interruptions;
+#[cfg(target_os = "linux")]
+mod journey;
 mod library;
 mod lock;
 mod mirror;
@@ -20,6 +22,8 @@ mod nodes;
 mod recovery;
 mod reports;
 mod rules;
+#[cfg(unix)]
+mod signatures;
 #[cfg(unix)]
 mod snapshots;
 mod sums;

@@ -17,7 +17,7 @@ fn the_json_of_a_mismatch() {
             "url": format!("{}/release/v1.80.0/{CLIENT}", world.server.url),
             "algorithm": "sha512", "digest": sha512(&right), "source": "site/CHANGELOG-1.80.md",
             "path": std::path::Path::new("dl").join(CLIENT), "status": "mismatch", "action": null,
-            "actual": sha512(b""), "size": 0, "notes": ["the file is empty"],
+            "actual": sha512(b""), "size": 0, "signer": null, "notes": ["the file is empty"],
         }],
     });
     assert_eq!(run.json(), expected);
@@ -103,14 +103,19 @@ fn help_is_short_and_ends_with_examples() {
         "install",
         "lock",
         "mirror",
+        "serve",
+        "push",
         "cache",
         "completions",
         "man",
     ] {
         let help = world.run(&format!("{command} --help")).exits(0).says("Examples:").stdout;
+        assert!(help.lines().last().unwrap().starts_with("  kubesum "), "{help}");
+        let brief =
+            world.command(&format!("{command} -h")).env("COLUMNS", "80").finish().exits(0).stdout;
         assert!(
-            help.lines().count() <= 60 && help.lines().last().unwrap().starts_with("  kubesum "),
-            "{help}"
+            brief.lines().count() <= 24 && brief.lines().all(|line| line.len() <= 80),
+            "{brief}"
         );
     }
     world.run("completions bash").exits(0).says("--deny-outdated");

@@ -95,7 +95,7 @@ async fn read(location: Location, client: &Client) -> Result<Vec<Row>> {
 
 /// Reads `- name: NAME` with `dmap: {DIGEST: [TAG, ...]}`. As events, a tag such as 3.10 stays
 /// text, a digest may occur twice, and no alias is expanded.
-fn parse(text: &str) -> Result<Vec<Row>, String> {
+pub fn parse(text: &str) -> Result<Vec<Row>, String> {
     let (mut parser, mut depth, mut rows) = (Parser::new_from_str(text), 0_usize, Vec::new());
     let (mut key, mut name, mut digest, mut tags) = (None::<String>, None, None, Vec::new());
     loop {

@@ -6,4 +6,6 @@ mod lists;
 mod pin;
 
 pub use lists::ImageLists;
+#[cfg(any(test, feature = "internals"))]
+pub use lists::parse as parse_image_list;
 pub use pin::{PinnedImage, Trust};

@@ -161,6 +161,8 @@ impl Lock {
             }
         }
 
+        let signed = lock.signed();
+        let lock = lock.signed_if(|release| signed.contains(release));
         let Some((requests, pins)) = counts else { return Ok((lock, None)) };
         let miscount = |noun, promised, found| {
             (promised != found).then(|| Cause::Miscounted {

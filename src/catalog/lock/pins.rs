@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Request;
-use crate::catalog::{Artifact, Binaries, Choice, PinnedImage, Slot};
+use crate::catalog::{Artifact, Binaries, Choice, PinnedImage, Signing, Slot};
 use crate::oci::Reference;
 use crate::release::{ArtifactName, CompanionVersion, Platform, Version};
 
@@ -18,16 +18,16 @@ pub struct Lock {
 
 impl Lock {
     /// The pinned files of Kubernetes, sorted by release and name.
-    pub fn artifacts(&self) -> impl Iterator<Item = &Artifact> {
+    pub fn artifacts(&self) -> impl Iterator<Item = &Artifact> + Clone {
         self.artifacts.values().flat_map(BTreeMap::values)
     }
 
     /// The pinned files of companions, sorted by name, version and platform.
-    pub fn companions(&self) -> impl Iterator<Item = &Artifact> {
+    pub fn companions(&self) -> impl Iterator<Item = &Artifact> + Clone {
         self.companions.values()
     }
 
-    pub(crate) fn downloads(&self) -> impl Iterator<Item = &Artifact> {
+    pub(crate) fn downloads(&self) -> impl Iterator<Item = &Artifact> + Clone {
         self.artifacts().chain(self.companions())
     }
 
@@ -122,11 +122,43 @@ impl Lock {
 
     /// Asking for the same files again can add to what is pinned of them, but never takes away.
     pub(crate) fn request(&mut self, request: Request) {
-        let (fullest, mut merged) = (request.clone().with(true, true), request);
-        for old in self.requests.extract_if(.., |old| old.clone().with(true, true) == fullest) {
+        let mut merged = request.clone();
+        for old in self.requests.extract_if(.., |old| old.is_like(&request)) {
+            merged.signatures |= old.signatures;
             merged = merged.with(old.binaries, old.images);
         }
         self.requests.insert(merged);
+    }
+
+    /// The releases whose files need a signature.
+    pub(crate) fn signed(&self) -> BTreeSet<Version> {
+        self.requests
+            .iter()
+            .filter(|request| request.signatures)
+            .map(|request| request.resolved.clone())
+            .collect()
+    }
+
+    /// Adds that demand to the requests whose pins have it for this run.
+    pub(crate) fn record_signatures(&mut self) {
+        let mut signed = self.signed();
+        signed.extend(
+            self.artifacts().filter(|pin| pin.needs_signature()).map(|pin| pin.release.clone()),
+        );
+        let requests = std::mem::take(&mut self.requests).into_iter();
+        self.requests =
+            requests.map(|request| request.signed_if(|release| signed.contains(release))).collect();
+    }
+
+    /// This lock with that demand for just these releases, in its requests and on its pins.
+    pub(crate) fn signed_if(mut self, is_signed: impl Fn(&Version) -> bool) -> Self {
+        let requests = std::mem::take(&mut self.requests).into_iter();
+        self.requests = requests.map(|request| request.signed_if(&is_signed)).collect();
+        for pin in self.artifacts.values_mut().flat_map(BTreeMap::values_mut) {
+            pin.signing =
+                if is_signed(&pin.release) { Signing::Recorded } else { Signing::Unasked };
+        }
+        self
     }
 
     /// Drops these requests, and the pins that only they asked for.
@@ -190,7 +222,9 @@ impl Lock {
 
     /// What a mirror of `old` lacks to be one of this lock.
     pub(crate) fn news_since(mut self, old: &Self) -> Self {
-        let is_new = |pin: &Artifact| old.get(pin).is_none_or(|had| had.digest != pin.digest);
+        let is_new = |pin: &Artifact| {
+            old.get(pin).is_none_or(|had| had.digest != pin.digest || had.signing < pin.signing)
+        };
         let carried: Vec<_> = self.artifacts().filter(|pin| !is_new(pin)).cloned().collect();
         self.requests.retain(|request| !carried.iter().any(|pin| request.covers(pin)));
         self.retain(is_new);

@@ -19,13 +19,24 @@ pub struct Request {
     /// So are the images that kubeadm needs.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub images: bool,
+    /// The files of its release need Kubernetes' signature.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub signatures: bool,
 }
 
 impl Request {
     pub fn new(release: Selector, resolved: Version, filter: &Filter) -> Self {
         let Filter { kinds, platforms } = filter.clone();
         let (kind, platform) = (kinds.unwrap_or(Choice::All), platforms.unwrap_or(Choice::All));
-        Self { release, resolved, kind, platform, binaries: false, images: false }
+        Self {
+            release,
+            resolved,
+            kind,
+            platform,
+            binaries: false,
+            images: false,
+            signatures: false,
+        }
     }
 
     pub fn filter(&self) -> Filter {
@@ -44,6 +55,16 @@ impl Request {
     /// Adds to what it asks for.
     pub fn with(self, binaries: bool, images: bool) -> Self {
         Self { binaries: self.binaries || binaries, images: self.images || images, ..self }
+    }
+
+    /// Whether it asks for the same files, whatever it asks of them.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (&self.release, &self.resolved, self.filter())
+            == (&other.release, &other.resolved, other.filter())
+    }
+
+    pub fn signed_if(self, is_signed: impl Fn(&Version) -> bool) -> Self {
+        Self { signatures: is_signed(&self.resolved), ..self }
     }
 
     pub fn moved_to(self, resolved: Version) -> Self {

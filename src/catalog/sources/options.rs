@@ -35,6 +35,10 @@ pub struct Digests {
     /// An older lock file. What it pins is left out of a [`DigestSource::Lock`], so that a mirror
     /// holds, and an audit expects, only what is new.
     pub since: Option<PathBuf>,
+    /// Require Kubernetes' Sigstore signature on each of its files too, as a lock file can.
+    pub signatures: bool,
+    /// Sigstore's trust root as JSON, in place of the built-in one.
+    pub trusted_root: Option<PathBuf>,
     /// Ask afresh, past built-in and cached digests.
     pub refresh: bool,
 }

@@ -32,6 +32,7 @@ impl Sources {
             name: loader.name(),
             is_upstream: loader.is_upstream,
             is_lock: loader.is_lock(),
+            asks_for_signatures: digests.signatures,
             built_in: (loader.is_upstream && !digests.refresh).then_some(BuiltIn::DIGESTS),
             ..Catalog::default()
         };

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::binaries::Unpinned;
 use super::companions;
 use super::images::ImagePins;
+use super::tarballs::{Unpinned, name_signer, with_signatures};
 use crate::catalog::Sources;
 use crate::catalog::lock::Lock;
 use crate::cause::{self, Cause};
@@ -45,7 +45,7 @@ pub struct Gates {
 impl Kubesum {
     /// Compares every pin with a fresh changelog, never with the built-in digests. Writes nothing.
     ///
-    /// Pinned binaries are derived again, so their tarballs are downloaded.
+    /// Pinned binaries are derived again and signatures checked again, so their tarballs are downloaded.
     pub async fn check_lock(&self, path: &Path, outdated: Outdated) -> Result<Report> {
         self.gate_lock(path, Gates { outdated: outdated == Outdated::Deny, ..Gates::default() })
             .await
@@ -56,6 +56,9 @@ impl Kubesum {
         let (mut sources, (mut lock, miscount)) = (self.fresh_sources(), read_to_mend(path).await?);
         if lock.is_empty() {
             return Err(Cause::NoPins(path.to_owned()).into());
+        }
+        if self.digests.signatures {
+            lock = with_signatures(lock)?;
         }
         sources.prepare(lock.mentioned()).await;
         let lacking = companions::unpinned(&mut sources, &lock).await;
@@ -72,6 +75,7 @@ impl Kubesum {
             .zip(&entries)
             .filter(|(_, entry)| !entry.is_failure())
             .map(|(pin, _)| pin);
+        let signed = sound.clone().filter(|pin| pin.needs_signature()).cloned().collect();
         let tarballs = sound
             .filter(|pin| !pin.binaries.is_empty() || lock.wants_binaries(pin))
             .cloned()
@@ -89,9 +93,10 @@ impl Kubesum {
                 catalog,
             )
         }));
-        entries
-            .extend(self.derive_binaries(&mut sources, &mut lock, tarballs, Unpinned::Fail).await);
-        let mut images = ImagePins::new(self);
+        entries.extend(
+            self.read_tarballs(&mut sources, &mut lock, (tarballs, signed), Unpinned::Fail).await,
+        );
+        let mut images = ImagePins::new(self, self.demands_signatures(&lock));
         images.check(&mut sources, &lock).await;
         entries.append(&mut images.entries);
         let is_explained =
@@ -107,6 +112,7 @@ impl Kubesum {
         }
         let mut report = conclude(Report::of(entries), "pin")?;
         outage?;
+        name_signer(&mut report, &lock);
 
         let denied = self.judge_age(&mut sources, &lock, gates, &mut report).await?;
         if denied.is_empty() {

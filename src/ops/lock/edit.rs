@@ -70,6 +70,9 @@ impl Kubesum {
     }
 
     /// Adds to the lock file at `path` and removes from it, all at once or not at all.
+    ///
+    /// With [`Digests::signatures`](crate::Digests::signatures), every tarball is downloaded to check
+    /// its signature, and the lock demands one from then on, also of releases that are added later.
     pub async fn edit_lock(&self, path: &Path, options: &LockOptions) -> Result<Report> {
         CompanionVersion::refuse_two(options.companions.iter().cloned())
             .map_err(|(a, b)| Cause::TwoVersions(a, b))?;
@@ -79,7 +82,7 @@ impl Kubesum {
             options.filter.select([&*release])?;
             wanted.push((selector, release));
         }
-        if !options.changes() {
+        if !options.changes() && !self.digests.signatures {
             return Err(Cause::NoneNamed("release").into());
         }
 
@@ -108,7 +111,7 @@ impl Kubesum {
         entries.extend(companions::fill_gaps(&mut sources, &mut lock, &gained).await?);
         entries.extend(removed(&before, &lock, &removed_images));
 
-        let mut pins = ImagePins::new(self);
+        let mut pins = ImagePins::new(self, self.demands_signatures(&before));
         pins.pin_requested(&mut sources, &mut lock, false).await?;
         add_images(&mut pins, &mut lock, options).await?;
         entries.append(&mut pins.entries);
@@ -121,7 +124,7 @@ impl Kubesum {
             file,
             lock,
             report,
-            Derive { may_have_gaps: false, of_companions },
+            Derive { may_have_gaps: false, of_companions, before },
         )
         .await
     }

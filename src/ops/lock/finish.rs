@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::binaries::Unpinned;
+use super::tarballs::{Unpinned, name_signer, with_signatures};
 use crate::catalog::lock::Lock;
 use crate::catalog::{Artifact, Sources};
 use crate::cause::{self, Cause};
@@ -14,12 +14,14 @@ use crate::report::Report;
 use crate::store;
 use crate::text::count;
 
-/// Which binaries are derived, besides those of tarballs that are asked for and have none.
+/// What decides which tarballs must be downloaded.
 pub(super) struct Derive {
-    /// Some may have been lost.
+    /// Pins of binaries may have been lost.
     pub may_have_gaps: bool,
-    /// Whatever the rest of the lock says.
+    /// Companions' binaries are pinned, whatever the rest of the lock says.
     pub of_companions: bool,
+    /// The lock as it was. Its pins were held to its demand for signatures when they were made.
+    pub before: Lock,
 }
 
 impl Kubesum {
@@ -29,6 +31,10 @@ impl Kubesum {
                 "no request asks for {pin}; it stays pinned until its release is removed"
             ));
         }
+    }
+
+    pub(super) fn demands_signatures(&self, lock: &Lock) -> bool {
+        self.digests.signatures || !lock.signed().is_empty()
     }
 
     /// A link to a lock file stays a link.
@@ -54,6 +60,14 @@ impl Kubesum {
         derive: Derive,
     ) -> Result<Report> {
         let mut report = conclude(report, "pin")?;
+        // A release that joins a signed lock must not weaken it.
+        if self.demands_signatures(&derive.before) {
+            lock = with_signatures(lock)?;
+        }
+        let is_unproven = |pin: &&Artifact| {
+            pin.needs_signature() && derive.before.get(pin).is_none_or(|old| !old.needs_signature())
+        };
+        let unproven = lock.artifacts().filter(is_unproven).cloned().collect();
         let is_asked = |pin: &Artifact| {
             lock.wants_binaries(pin)
                 || (derive.of_companions && pin.companion.is_some() && pin.has_members())
@@ -62,11 +76,12 @@ impl Kubesum {
             .downloads()
             .filter(|pin| is_asked(pin) && (derive.may_have_gaps || pin.binaries.is_empty()));
         let tarballs = tarballs.cloned().collect();
-        report
-            .entries
-            .extend(self.derive_binaries(sources, &mut lock, tarballs, Unpinned::Pin).await);
+        report.entries.extend(
+            self.read_tarballs(sources, &mut lock, (tarballs, unproven), Unpinned::Pin).await,
+        );
         let mut report = conclude(report, "pin")?;
 
+        name_signer(&mut report, &lock);
         self.warn_of_unrequested(&lock);
         report.changed = file.write(&lock).await?;
         let verb = if report.changed { "now holds" } else { "is unchanged, with" };

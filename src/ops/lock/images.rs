@@ -24,13 +24,15 @@ const SOURCE: &str = "kubernetes-src.tar.gz";
 /// The work on one lock's images. It reads the lists at most once, and only if it must.
 pub(super) struct ImagePins<'a> {
     kubesum: &'a Kubesum,
+    /// Of the source tarball, which tells some tags.
+    needs_signature: bool,
     lists: OnceCell<Result<ImageLists>>,
     pub entries: Vec<Entry>,
 }
 
 impl<'a> ImagePins<'a> {
-    pub fn new(kubesum: &'a Kubesum) -> Self {
-        Self { kubesum, lists: OnceCell::new(), entries: Vec::new() }
+    pub fn new(kubesum: &'a Kubesum, needs_signature: bool) -> Self {
+        Self { kubesum, needs_signature, lists: OnceCell::new(), entries: Vec::new() }
     }
 
     /// Pins what the requests ask for and lack. Unless the lock `may_have_gaps`, a release that has
@@ -203,8 +205,9 @@ impl<'a> ImagePins<'a> {
                 release: release.clone(),
                 constant: "images, as it has no digest",
             };
-            let source = published.get(&SOURCE.parse()?).ok_or_else(lacking)?;
-            let constants = worker.source_file(source, kubeadm::CONSTANTS).await?;
+            let source = published.get(&SOURCE.parse()?).ok_or_else(lacking)?.clone();
+            let source = if self.needs_signature { source.with_signature()? } else { source };
+            let constants = worker.source_file(&source, kubeadm::CONSTANTS).await?;
             let digest_of = |image: Reference| {
                 let unlisted =
                     || Cause::UnlistedImage { image: image.clone(), lists: lists.name.clone() };

@@ -23,6 +23,7 @@ impl Kubesum {
         }
         let had =
             if miscount.is_some() { Platforms::default() } else { Platforms::of(&lock, None) };
+        let before = lock.clone();
         let (mut moved, mut notes) = (Vec::new(), Vec::new());
         for request in
             lock.requests.clone().into_iter().filter(|request| {
@@ -53,12 +54,12 @@ impl Kubesum {
         outage?;
         let gained = Platforms::of(&lock, None).gained_since(&had);
         report.entries.extend(companions::fill_gaps(&mut sources, &mut lock, &gained).await?);
-        let mut pins = ImagePins::new(self);
+        let mut pins = ImagePins::new(self, self.demands_signatures(&before));
         pins.pin_requested(&mut sources, &mut lock, miscount.is_some()).await?;
         report.entries.append(&mut pins.entries);
         notes.dedup();
         report.notes = if notes.is_empty() { vec!["nothing moved".to_owned()] } else { notes };
-        let derive = Derive { may_have_gaps: miscount.is_some(), of_companions: false };
+        let derive = Derive { may_have_gaps: miscount.is_some(), of_companions: false, before };
         self.finish_lock(&mut sources, file, lock, report, derive).await
     }
 }

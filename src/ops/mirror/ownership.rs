@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::prepare::Update;
-use crate::catalog::{Artifact, Catalog, Sources, sums};
+use crate::catalog::{Artifact, Catalog, Signing, Sources, sums};
 use crate::cause::{Cause, Result};
 use crate::concurrent::blocking;
 use crate::error::{self, conclude};
@@ -60,13 +60,28 @@ impl Kubesum {
                 &worker,
                 sources.catalog(),
                 folder,
-                new.pins_of(&release).cloned().collect(),
+                new.pins_of(&release)
+                    .map(|pin| Artifact {
+                        signing: if pin.needs_signature() {
+                            Signing::Recorded
+                        } else {
+                            pin.signing
+                        },
+                        ..pin.clone()
+                    })
+                    .collect(),
                 Fetching::Always,
             )
             .await;
             // What could not be compared is not thereby someone else's.
             conclude(Report::of(failed_fetches(sources, worker).await), "file")?;
             for path in taken {
+                let subject = seen.get(&layout::signed_by(path).unwrap_or(path.clone()));
+                if let Some(Err(unproven)) =
+                    subject.and_then(|subject| Some(subject.proof.as_ref()?.pair.clone()))
+                {
+                    return Err(unproven.into());
+                }
                 match plan.verdict(path, &seen) {
                     Some(Verdict::Error(cause))
                         if !matches!(cause, Cause::NoVerifiedTarball(_)) =>
@@ -136,8 +151,16 @@ impl Kubesum {
             }
             _ => false,
         };
+        // In a mirror without binaries, theirs have no file beside them.
+        let is_our_signature = |path: &Path| {
+            let subject = layout::signed_by(path)
+                .filter(|_| old.pins_of(release).any(Artifact::needs_signature));
+            subject.is_some_and(|subject| {
+                is_ours(&subject) || is_pinned_path(root, old, release, path)
+            })
+        };
         let (mut ours, mut others): (Vec<_>, Vec<_>) =
-            there.cloned().partition(|path| is_ours(path));
+            there.cloned().partition(|path| is_ours(path) || is_our_signature(path));
         let is_published = |path: &Path| {
             is_pinned_path(root, old, release, path)
                 || matches!(
@@ -148,19 +171,20 @@ impl Kubesum {
         // A list that speaks of the user's own files is the user's.
         let unplanned: BTreeSet<_> =
             others.iter().filter(|path| !is_published(path)).cloned().collect();
-        let names_others = |path: &PathBuf| match &seen[path].seen {
-            Seen::Bytes(bytes) => sums::parse(bytes, "")
-                .unwrap_or_default()
-                .iter()
-                .any(|sum| unplanned.contains(&folder.join(layout::listed_name(&sum.path)))),
-            _ => false,
-        };
+        let names_others =
+            |path: &PathBuf| match seen.get(path).map(|observation| &observation.seen) {
+                Some(Seen::Bytes(bytes)) => sums::parse(bytes, "")
+                    .unwrap_or_default()
+                    .iter()
+                    .any(|sum| unplanned.contains(&folder.join(layout::listed_name(&sum.path)))),
+                _ => false,
+            };
         others.extend(ours.extract_if(.., |path| names_others(path)));
         others.retain(|path| !store::is_partial(layout::file_name(path)));
-        ours.sort_by_key(|path| match plan.files[path].content {
-            Content::SumsList(_) => 0,
-            Content::Sidecar(..) => 1,
-            Content::Member { .. } => 2,
+        ours.sort_by_key(|path| match plan.files.get(path).map(|expected| &expected.content) {
+            Some(Content::SumsList(_)) => 0,
+            Some(Content::Sidecar(..)) | None => 1,
+            Some(Content::Member { .. }) => 2,
             _ => 3,
         });
         Ok(Removal { release: Some(release.clone()), ours, others })

@@ -148,6 +148,7 @@ impl Kubesum {
             false => !wanted.iter().any(|wanted| wanted.version == *release),
         };
         add_extras(&mut new, catalog, (wanted, &options.filter), is_left_out);
+        new.record_signatures();
         self.warn_of_what_stays(catalog, (&old, &new), options);
         if new.is_empty() && !options.removes_anything() {
             let (digests, root) = (catalog.name.clone(), root.to_owned());

@@ -136,6 +136,7 @@ impl Kubesum {
                 found.is_in_bin(path)
                     && !plan.files.contains_key(*path)
                     && !found.is_upstreams(path)
+                    && layout::signed_by(path).is_none()
                     && !store::is_partial(file_name(path))
             };
             for path in found.files.keys().filter(is_stray) {

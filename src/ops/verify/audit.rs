@@ -71,7 +71,7 @@ impl Kubesum {
         audit.add_markers(&mut plan, &seen);
         worker.small_files(&plan, &mut seen).await;
 
-        let (mut findings, mut small_files) = (Vec::new(), 0);
+        let (mut findings, mut small_files, mut signatures) = (Vec::new(), 0, 0);
         let fetched = worker.into_fetched();
         for finding @ (path, expected, observation) in
             fetched.iter().map(|(e, o)| (None, e, o)).chain(plan.findings(&seen))
@@ -89,8 +89,11 @@ impl Kubesum {
                 && expected.is_derived()
                 && !path.is_some_and(|path| survey.is_named(path))
             {
-                small_files +=
-                    usize::from(is_wanted && !matches!(expected.content, Content::Lock(_)));
+                match expected.content {
+                    Content::Lock(_) => {}
+                    Content::Signature => signatures += usize::from(is_wanted),
+                    _ => small_files += usize::from(is_wanted),
+                }
             } else if (is_wanted && verdict.is_verified())
                 || (verdict.is_failure() && (is_wanted || is_basis))
             {
@@ -129,6 +132,9 @@ impl Kubesum {
         report.notes.extend(
             (small_files > 0)
                 .then(|| format!("{small_files} sidecars, sums lists and markers are right")),
+        );
+        report.notes.extend(
+            (signatures > 0).then(|| format!("{signatures} .sig and .cert files are right")),
         );
         report.notes.extend(passed_over(&passed.others, "other file", ""));
         report.notes.extend(passed_over(

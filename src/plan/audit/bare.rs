@@ -95,7 +95,12 @@ impl Audit<'_> {
             }
             families.retain(|family| {
                 let bin = family.family().unwrap_or(&folder.path);
-                self.survey.touches(bin) && folder.files.keys().any(|path| folder_of(path) == bin)
+                // A mirror without binaries has their signatures all the same.
+                self.survey.touches(bin)
+                    && folder
+                        .files
+                        .keys()
+                        .any(|path| folder_of(path) == bin && layout::signed_by(path).is_none())
             });
             for family in families.iter_mut().filter(|_| self.scope.fetching == Fetching::Always) {
                 let fetched =

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::scope::{Audit, Site};
+use crate::catalog::Artifact;
 use crate::cause::Result;
 use crate::judge::{Content, Expected, Objection, Observations, Place, Seen};
 use crate::layout::{self, file_name};
@@ -71,7 +72,11 @@ impl Audit<'_> {
         let marked: BTreeSet<_> = self.release_folders().into_keys().collect();
         for site in self.sites() {
             for (path, node) in &site.folder.files {
-                let is_upstreams = site.folder.is_upstreams(path);
+                // Signatures are opt-in, even where a mirror has them.
+                let is_unasked = layout::signed_by(path).is_some()
+                    && site.folder.pins.iter().any(Artifact::needs_signature)
+                    && !self.is_uncovered(&site);
+                let is_upstreams = site.folder.is_upstreams(path) || is_unasked;
                 let is_marker = site.folder.markers.contains_key(path)
                     && marked.contains(&*site.folder.path)
                     && !is_upstreams;
@@ -83,19 +88,20 @@ impl Audit<'_> {
                     continue;
                 }
                 let note = misfit(&site, path, *node).filter(|_| !is_upstreams);
-                let objection =
-                    match note.or(self.catalog.is_lock.then_some("the lock does not pin it")) {
-                        Some(_) if is_partial(file_name(path)) => {
-                            Objection::new(Reason::Partial, "an interrupted run left it")
-                        }
-                        Some(_) if self.is_uncovered(&site) => Objection::uncovered(self.catalog),
-                        Some(note) => Objection::new(Reason::Stray, note),
-                        None => {
-                            if is_upstreams { &mut passed.upstreams } else { &mut passed.others }
-                                .push(path.clone());
-                            continue;
-                        }
-                    };
+                let objection = match note
+                    .or((self.catalog.is_lock && !is_unasked).then_some("the lock does not pin it"))
+                {
+                    Some(_) if is_partial(file_name(path)) => {
+                        Objection::new(Reason::Partial, "an interrupted run left it")
+                    }
+                    Some(_) if self.is_uncovered(&site) => Objection::uncovered(self.catalog),
+                    Some(note) => Objection::new(Reason::Stray, note),
+                    None => {
+                        if is_upstreams { &mut passed.upstreams } else { &mut passed.others }
+                            .push(path.clone());
+                        continue;
+                    }
+                };
                 plan.files.insert(
                     path.clone(),
                     Expected::new(Content::Nothing(objection), Place::Mirror),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::catalog::{Catalog, Filter};
+use crate::catalog::{Artifact, Catalog, Filter, Signing};
 use crate::judge::{Content, Expected, Place, Sums};
 use crate::layout::{self, file_name};
 use crate::release::{CompanionVersion, Version, binary};
@@ -91,7 +91,14 @@ impl<'a> Audit<'a> {
             let place = |is_strict| if is_strict { Place::Mirror } else { Place::Release };
             let lists = (is_mirrored || folder.has_lists() || companion.is_some())
                 .then(|| place(is_mirrored && !folder.has_upstreams_lists()));
+            let published =
+                release.iter().filter_map(|release| self.catalog.release(release).ok()?);
+            let is_recorded = |pin: &Artifact| pin.signing == Signing::Recorded;
+            let has_signatures = is_mirrored
+                && (folder.pins.iter().any(is_recorded)
+                    || published.into_iter().any(|release| release.artifacts().any(is_recorded)));
             let sums = Sums {
+                has_signatures,
                 folder: folder.path.clone(),
                 sidecars: place(is_mirrored),
                 lists,

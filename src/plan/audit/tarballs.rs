@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::scope::{Audit, Site};
-use crate::catalog::Artifact;
+use crate::catalog::{Artifact, Signing};
 use crate::cause::{Cause, Result};
 use crate::check::Sample;
 use crate::hash::Algorithm;
@@ -124,6 +124,9 @@ impl Audit<'_> {
         let is_asked_for = |(tarball, _): &(&Artifact, _)| {
             site.release.as_ref().is_none_or(|release| tarball.release == *release)
                 && self.scope.filter.allows_platform(tarball)
+                && catalog
+                    .published(tarball)
+                    .is_ok_and(|asked| asked.is_some_and(|asked| asked.signing != Signing::Asked))
         };
         if let Some((tarball, name)) = catalog
             .binaries_with(&sample.fingerprint)

@@ -62,3 +62,22 @@ fn start_serving(command: &mut Command) -> (Running, String) {
 pub fn serve(world: &World, flags: &str) -> (Running, String) {
     start_serving(&mut world.command(&format!("serve m --listen 127.0.0.1:0 {flags}")))
 }
+
+/// For a namespace that has its own `/run`, and a mirror on port 8080.
+#[cfg(target_os = "linux")]
+pub fn containerd_config(world: &World) -> String {
+    let root = world.path("").display().to_string();
+    format!(
+        r#"version = 2
+            root = "{root}/root"
+            state = "/run/state"
+            grpc.address = "/run/socket"
+            [plugins."io.containerd.internal.v1.opt"]
+            path = "{root}/opt"
+            [plugins."io.containerd.grpc.v1.cri"]
+            sandbox_image = "127.0.0.1:8080/pause:3.10.1"
+            containerd.snapshotter = "native"
+            cni.conf_dir = "{root}/cni"
+            registry.config_path = "{root}/certs.d""#
+    )
+}

@@ -4,7 +4,9 @@
 use std::fs::File;
 use std::net::{TcpListener, TcpStream};
 
-use super::{MIRROR, PIN, Publisher, Running, VERIFY, blob, lock, mirrored, pinned, serve};
+use super::{
+    MIRROR, PIN, Publisher, Running, VERIFY, blob, containerd_config, lock, mirrored, pinned, serve,
+};
 use crate::support::*;
 
 /// The password is `p@ss`.
@@ -215,23 +217,7 @@ fn kubeadm_pulls_all_seven_through_containerd_from_a_served_mirror() {
     )
     .exits(0);
     site.run(MIRROR).exits(0);
-    let root = site.path("").display().to_string();
-    site.write(
-        "containerd.toml",
-        format!(
-            r#"version = 2
-            root = "{root}/root"
-            state = "/run/state"
-            grpc.address = "/run/socket"
-            [plugins."io.containerd.internal.v1.opt"]
-            path = "{root}/opt"
-            [plugins."io.containerd.grpc.v1.cri"]
-            sandbox_image = "127.0.0.1:8080/pause:3.10.1"
-            containerd.snapshotter = "native"
-            cni.conf_dir = "{root}/cni"
-            registry.config_path = "{root}/certs.d""#
-        ),
-    );
+    site.write("containerd.toml", containerd_config(&site));
     site.write(
         "inside.sh",
         r#"ip link set lo up; mount -t tmpfs none /run

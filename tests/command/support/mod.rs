@@ -2,6 +2,7 @@
 
 mod companions;
 mod server;
+mod sigstore;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -14,6 +15,7 @@ use serde_json::Value;
 use sha2::Digest;
 
 pub use server::{Framing, Reply, Request, Server};
+pub use sigstore::{Leaf, Sigstore};
 
 pub const CLIENT: &str = "kubernetes-client-linux-amd64.tar.gz";
 pub const NODE: &str = "kubernetes-node-linux-amd64.tar.gz";

@@ -1,16 +1,17 @@
-//! The pins of binaries, beside what their verified tarballs hold.
+//! What only a download can prove: the pins of binaries, and signatures.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use crate::catalog::lock::Lock;
 use crate::catalog::{Artifact, Sources};
-use crate::cause::Cause;
+use crate::cause::{Cause, Result};
 use crate::concurrent::each;
 use crate::judge::{self, Content, Expected, Objection, Place, Seen};
 use crate::ops::Kubesum;
 use crate::ops::kubesum::failed_fetches;
-use crate::report::{Action, Entry, Reason};
+use crate::report::{Action, Entry, FileType, Reason, Report};
+use crate::signature::SIGNER;
 use crate::work::Mode;
 
 /// Tarballs that lie on a disk at once, waiting to be read.
@@ -24,17 +25,22 @@ pub(super) enum Unpinned {
 }
 
 impl Kubesum {
-    /// Reads each of these pinned tarballs once, and gives an entry for every binary.
-    pub(super) async fn derive_binaries(
+    /// Reads each of these pinned tarballs once, and gives an entry for every binary. Those
+    /// that are `unproven` get one if their signature fails.
+    pub(super) async fn read_tarballs(
         &self,
         sources: &mut Sources,
         lock: &mut Lock,
-        tarballs: Vec<Artifact>,
+        (tarballs, mut unproven): (Vec<Artifact>, Vec<Artifact>),
         unpinned: Unpinned,
     ) -> Vec<Entry> {
         let (worker, catalog) = (self.worker(Mode::Observe, Path::new("")), sources.catalog());
         let at_once = AT_ONCE.min(self.checker.client.shares.tarballs);
         let derived = each(at_once, tarballs.iter().collect(), |pin| worker.digests_in(pin)).await;
+
+        let unpacked: HashSet<_> = tarballs.iter().map(|pin| pin.short_path()).collect();
+        unproven.retain(|pin| !unpacked.contains(&pin.short_path()));
+        each(at_once, unproven.iter().collect(), |pin| worker.try_out(pin)).await;
 
         let mut found = Vec::new();
         for (mut tarball, derived) in tarballs.into_iter().zip(derived) {
@@ -99,5 +105,24 @@ impl Kubesum {
         }
         found.extend(failed_fetches(sources, worker).await);
         found
+    }
+}
+
+pub(super) fn with_signatures(lock: Lock) -> Result<Lock> {
+    match lock.releases().into_iter().find(|release| release.predates_signatures()) {
+        Some(old) => Err(Cause::NeverSigned(old)),
+        None => Ok(lock.signed_if(|_| true)),
+    }
+}
+
+/// For a report in which nothing has failed.
+pub(super) fn name_signer(report: &mut Report, lock: &Lock) {
+    let signed = lock.signed();
+    for entry in &mut report.entries {
+        let is_file = matches!(entry.file_type, FileType::Tarball | FileType::Binary)
+            && entry.action != Some(Action::Removed);
+        entry.signer = (is_file
+            && entry.release.as_ref().is_some_and(|release| signed.contains(release)))
+        .then_some(SIGNER);
     }
 }
