@@ -28,24 +28,33 @@ fn noise(seed: u64, length: usize) -> Vec<u8> {
 }
 
 fn kernel(criterion: &mut Criterion) {
-    let bytes = noise(0, 8 * SLICE);
+    let bytes = noise(0, 16 * SLICE);
     let mut group = criterion.benchmark_group("kernel");
     group.throughput(Throughput::Bytes(bytes.len() as u64));
-    group.bench_function("sha2 crate", |b| b.iter(|| sha2::Sha512::digest(black_box(&bytes))));
-    for (name, streams) in [("avx512", 8), ("avx2", 4)] {
-        let Ok(backend) = name.parse::<Backend>() else {
-            eprintln!("this processor has no {name}");
-            continue;
-        };
-        let mut hashers = vec![Hasher::new(&[Algorithm::Sha512]); streams];
-        group.bench_function(format!("{name}, {streams} streams"), |b| {
-            b.iter(|| {
-                Hasher::update_many(
-                    backend,
-                    hashers.iter_mut().zip(bytes.chunks(bytes.len() / streams)),
-                )
-            });
-        });
+    group.bench_function("sha512, sha2 crate", |b| {
+        b.iter(|| sha2::Sha512::digest(black_box(&bytes)))
+    });
+    group.bench_function("sha256, sha2 crate", |b| {
+        b.iter(|| sha2::Sha256::digest(black_box(&bytes)))
+    });
+    let backends = Backend::available();
+    for backend in &backends[..backends.len() - 1] {
+        for (algorithm, streams) in
+            [(Algorithm::Sha512, 8), (Algorithm::Sha256, 16), (Algorithm::Sha256, 2)]
+        {
+            let mut hashers = vec![Hasher::new(&[algorithm]); streams];
+            group.bench_function(
+                format!("{}, {backend}, {streams} streams", algorithm.name()),
+                |b| {
+                    b.iter(|| {
+                        Hasher::update_many(
+                            *backend,
+                            hashers.iter_mut().zip(bytes.chunks(bytes.len() / streams)),
+                        )
+                    });
+                },
+            );
+        }
     }
 }
 

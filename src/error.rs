@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::cause::{Cause, ErrorKind};
 use crate::parse::ParseError;
-use crate::report::{Reason, Report, Status};
+use crate::report::{Entry, Reason, Report, Status};
 
 /// A result whose error is kubesum's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -44,25 +44,52 @@ impl Error {
 
 /// An error if any entry failed, so that no caller can overlook it. `noun` names an entry.
 pub fn conclude(report: Report, noun: &'static str) -> Result<Report> {
-    let failures = || report.entries.iter().filter(|entry| entry.is_failure());
-    let causes = || {
-        failures().filter_map(|entry| match entry.reason() {
-            Some(Reason::Unchecked(cause)) => Some(cause),
-            _ => None,
-        })
-    };
-    let wrong = failures().filter(|entry| entry.status != Some(Status::Error)).count();
-    let kinds = causes().map(Cause::kind).chain((wrong > 0).then_some(ErrorKind::Verification));
-    let Some(kind) = kinds.max() else { return Ok(report) };
+    let mut tally = Tally::default();
+    report.entries.iter().for_each(|entry| tally.add(entry));
+    tally.conclude(report, noun)
+}
 
-    // A binary that waits for its tarball fares as that does.
-    let mut own = causes()
-        .filter(|cause| !matches!(cause, Cause::NoVerifiedTarball(_) | Cause::Withheld))
-        .peekable();
-    let is_retryable = wrong == 0 && own.peek().is_some() && own.all(Cause::is_retryable);
-    let (unchecked, total) = (causes().count(), report.entries.len());
-    let cause = Cause::Failed { wrong, unchecked, total, noun, kind, is_retryable };
-    Err(Error::with_report(cause, report))
+/// What entries add up to, for a run that does not keep them all.
+#[derive(Default)]
+pub struct Tally {
+    pub total: usize,
+    wrong: usize,
+    unchecked: usize,
+    kind: Option<ErrorKind>,
+    /// Whether waiting may cure every cause so far.
+    is_retryable: Option<bool>,
+}
+
+impl Tally {
+    pub fn add(&mut self, entry: &Entry) {
+        self.total += 1;
+        match entry.reason().filter(|_| entry.status == Some(Status::Error)) {
+            Some(Reason::Unchecked(cause)) => {
+                (self.unchecked, self.kind) =
+                    (self.unchecked + 1, self.kind.max(Some(cause.kind())));
+                // A binary that waits for its tarball fares as that does.
+                if !matches!(cause, Cause::NoVerifiedTarball(_) | Cause::Withheld) {
+                    self.is_retryable =
+                        Some(self.is_retryable.unwrap_or(true) && cause.is_retryable());
+                }
+            }
+            _ if entry.is_failure() => {
+                (self.wrong, self.kind) = (self.wrong + 1, Some(ErrorKind::Verification))
+            }
+            _ => {}
+        }
+    }
+
+    pub fn conclude(self, report: Report, noun: &'static str) -> Result<Report> {
+        let Self { total, wrong, unchecked, kind: Some(kind), is_retryable } = self else {
+            return Ok(report);
+        };
+        let is_retryable = wrong == 0 && is_retryable == Some(true);
+        Err(Error::with_report(
+            Cause::Failed { wrong, unchecked, total, noun, kind, is_retryable },
+            report,
+        ))
+    }
 }
 
 impl From<Cause> for Error {

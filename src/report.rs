@@ -15,6 +15,8 @@ use crate::release::{ArtifactName, CompanionVersion, Kind, Platform, Version, bi
 pub struct Report {
     /// One for each file or pin.
     pub entries: Vec<Entry>,
+    /// How many more there were, which the caller of [`Kubesum::stream_sums`](crate::Kubesum::stream_sums) did not keep.
+    pub not_kept: usize,
     /// Remarks on the whole, such as how many files were passed over.
     pub notes: Vec<String>,
     /// Remarks that the [`Reporter`](crate::Reporter) has heard already.

@@ -2,9 +2,12 @@
 //! clear-signed message, whose signature is not checked.
 
 use std::borrow::Cow;
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use crate::cause::{Cause, Result};
+use encoding_rs_io::DecodeReaderBytes;
+
+use crate::cause::{Cause, IoContext, Result};
 use crate::hash::{Algorithm, Digest};
 use crate::origin::Origin;
 
@@ -19,33 +22,78 @@ pub struct Sum {
     pub origin: Origin,
 }
 
-/// Parses the list that messages are to call `name`. Any malformed line is an error.
-pub fn parse(bytes: &[u8], name: &str) -> Result<Vec<Sum>> {
-    // Without a byte-order mark, names are bytes as the file system has them, and not text.
-    let text = encoding_rs::Encoding::for_bom(bytes).map(|_| crate::text::decode(bytes));
-    let bytes = text.as_deref().map_or(bytes, str::as_bytes);
+/// Room for a digest in UTF-16, with blanks.
+pub const MAX_BARE: u64 = 1024;
+/// Far more than a digest and a path have.
+const MAX_LINE: u64 = 64 << 10;
 
-    let (source, mut form, mut sums) = (Origin::new(name), None, Vec::new());
-    let mut armor = Armor::Before;
-    for (index, line) in bytes.split(|&byte| byte == b'\n').enumerate() {
-        let line = line.strip_suffix(b"\r").unwrap_or(line).trim_ascii_start();
-        if armor.skips(line) || line.is_empty() || line.starts_with(b"#") {
-            continue;
+/// The lines of a list, read one at a time. The first that is malformed is an error.
+pub struct Sums<R> {
+    reader: BufReader<DecodeReaderBytes<R, Vec<u8>>>,
+    line: Vec<u8>,
+    number: usize,
+    source: Origin,
+    form: Option<Form>,
+    armor: Armor,
+}
+
+impl<R: Read> Sums<R> {
+    /// Of the list that messages are to call `name`.
+    pub fn new(list: R, name: &str) -> Self {
+        // Without a byte-order mark, names are bytes as the file system has them, and not text.
+        let reader = BufReader::with_capacity(MAX_LINE as usize, DecodeReaderBytes::new(list));
+        Self {
+            reader,
+            line: Vec::new(),
+            number: 0,
+            source: Origin::new(name),
+            form: None,
+            armor: Armor::Before,
         }
-        let origin = source.at(index + 1, None);
-        let (digest, path) = parse_line(line, &mut form)
-            .map_err(|fault| Cause::MalformedSums { origin: origin.clone(), fault })?;
-        sums.push(Sum { path: crate::os::path_from_bytes(&path), digest, origin });
     }
-    if matches!(armor, Armor::Before | Armor::None) {
-        return Ok(sums);
+
+    fn read(&mut self) -> Result<Option<Sum>> {
+        loop {
+            self.line.clear();
+            self.number += 1;
+            let length = self.reader.by_ref().take(MAX_LINE).read_until(b'\n', &mut self.line);
+            let origin = self.source.at(self.number, None);
+            let malformed = |fault: &str| Cause::MalformedSums {
+                origin: origin.clone(),
+                fault: fault.to_owned(),
+            };
+            match length.cannot("read", self.source.source().as_ref())? as u64 {
+                0 if matches!(self.armor, Armor::Before | Armor::None) => return Ok(None),
+                0 => return Err(malformed("the PGP message is cut short")),
+                MAX_LINE => return Err(malformed("it is longer than 64 KiB")),
+                _ => {}
+            }
+            let line = self.line.strip_suffix(b"\n").unwrap_or(&self.line);
+            let line = line.strip_suffix(b"\r").unwrap_or(line).trim_ascii_start();
+            if !(self.armor.skips(line) || line.is_empty() || line.starts_with(b"#")) {
+                let (digest, path) =
+                    parse_line(line, &mut self.form).map_err(|fault| malformed(&fault))?;
+                return Ok(Some(Sum { path: crate::os::path_from_bytes(&path), digest, origin }));
+            }
+        }
     }
-    Err(Cause::MalformedSums { origin: source, fault: "its PGP message is cut short".to_owned() })
+}
+
+impl<R: Read> Iterator for Sums<R> {
+    type Item = Result<Sum>;
+
+    fn next(&mut self) -> Option<Result<Sum>> {
+        self.read().transpose()
+    }
+}
+
+pub fn parse(bytes: &[u8], name: &str) -> Result<Vec<Sum>> {
+    Sums::new(bytes, name).collect()
 }
 
 /// The same, or else the bare digest of a sidecar, which is taken to be that of `subject`.
 pub fn parse_or_bare(bytes: &[u8], name: &str, subject: &Path) -> Result<Vec<Sum>> {
-    let text = (bytes.len() < 1024).then(|| crate::text::decode(bytes));
+    let text = (bytes.len() < MAX_BARE as usize).then(|| crate::text::decode(bytes));
     match text.filter(|text| !text.contains(':')).and_then(|text| text.parse().ok()) {
         Some(digest) => {
             Ok(vec![Sum { path: subject.to_owned(), digest, origin: Origin::new(name) }])

@@ -23,6 +23,7 @@ const MAX_HASH_THREADS: usize = 64;
 
 pub struct Checker {
     pub client: Arc<Client>,
+    pub(super) backend: Backend,
     pub(super) pool: Pool,
     /// `None` stands for the built-in one, which is parsed only if it is needed.
     pub(super) trust_root: Option<Arc<TrustRoot>>,
@@ -56,6 +57,7 @@ impl Checker {
     pub fn new(client: Arc<Client>, backend: Backend, trust_root: Option<TrustRoot>) -> Self {
         Self {
             trust_root: trust_root.map(Arc::new),
+            backend,
             pool: Pool::new(backend, cores().min(MAX_HASH_THREADS)),
             open_files: Arc::new(Semaphore::new(client.shares.hashed_files)),
             downloads: Semaphore::new(
@@ -71,39 +73,20 @@ impl Checker {
         algorithms: &[Algorithm],
         task: &Arc<Task>,
     ) -> io::Result<Inspected> {
-        self.inspect_many(vec![(path, Hasher::new(algorithms), task)]).await.remove(0)
-    }
-
-    /// For no more files than may be hashed at once.
-    pub async fn inspect_many(
-        &self,
-        files: Vec<(&Path, Hasher, &Arc<Task>)>,
-    ) -> Vec<io::Result<Inspected>> {
-        let count = files.len();
-        let mut open = self.open_files.clone().acquire_many_owned(count as u32).await.ok();
-        let mut streams: Vec<_> = files
-            .into_iter()
-            .map(|(path, hasher, task)| {
-                (
-                    hasher,
-                    Reader { path: path.to_owned(), file: None, task: task.clone() },
-                    task.size(),
-                )
-            })
-            .collect();
-        let results = if matches!(streams[..], [(_, _, READ_AHEAD_FROM..)]) && self.is_alone().await
-        {
-            let (hasher, reader, _) = streams.remove(0);
-            vec![self.read_ahead(hasher, reader).await]
-        } else {
-            self.pool.read(streams).await
-        };
-        let mut inspected = |(hasher, reader): (Hasher, Reader)| Inspected {
+        let open = self.open_files.clone().acquire_owned().await.ok();
+        let (hasher, reader) = (
+            Hasher::new(algorithms),
+            Reader { path: path.to_owned(), file: None, task: task.clone() },
+        );
+        let (hasher, reader) = match task.size() {
+            READ_AHEAD_FROM.. if self.is_alone().await => self.read_ahead(hasher, reader).await,
+            size => self.pool.read([(hasher, reader, size)]).await.remove(0),
+        }?;
+        Ok(Inspected {
             file: reader.file.expect("the first read opens the file"),
             fingerprint: hasher.fingerprint(),
-            _open: open.as_mut().and_then(|open| open.split(1)),
-        };
-        results.into_iter().map(|result| result.map(&mut inspected)).collect()
+            _open: open,
+        })
     }
 
     /// Whether one file is all that is being hashed, once its siblings had the chance to start.

@@ -5,6 +5,9 @@ use std::io::{self, Read, Seek};
 
 use crate::hash::{Digest, Fingerprint};
 
+/// As much as a tar header has.
+const START: usize = 512;
+
 /// A file whose bytes had the expected digest. It stays open, so a rename cannot swap it.
 pub struct Verified {
     file: File,
@@ -58,8 +61,12 @@ impl Sample {
     /// Blocks.
     pub(super) fn of(fingerprint: Fingerprint, mut file: &File) -> Self {
         let mut start = Vec::new();
-        let _ = file.rewind().and_then(|()| file.take(512).read_to_end(&mut start));
+        let _ = file.rewind().and_then(|()| file.take(START as u64).read_to_end(&mut start));
         Self { fingerprint, start: Some(start) }
+    }
+
+    pub(super) fn of_bytes(fingerprint: Fingerprint, bytes: &[u8]) -> Self {
+        Self { fingerprint, start: Some(bytes[..bytes.len().min(START)].to_vec()) }
     }
 
     pub(super) fn is_a_page(&self) -> bool {

@@ -413,6 +413,14 @@ impl Command {
     }
 }
 
+/// Which entries get a line of text.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Listing {
+    All,
+    Changes,
+    Failures,
+}
+
 pub struct Invocation {
     pub command: Command,
     /// Tells a flag that was typed from one that a variable set.
@@ -424,6 +432,14 @@ impl Invocation {
     /// The least that is worth printing.
     pub fn level(&self) -> Level {
         self.level
+    }
+
+    pub fn listing(&self) -> Listing {
+        match (self.level, &self.command) {
+            (Level::Warning, _) => Listing::Failures,
+            (Level::Info, Command::Mirror(_)) => Listing::Changes,
+            _ => Listing::All,
+        }
     }
 }
 

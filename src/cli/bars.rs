@@ -97,8 +97,8 @@ impl Bars {
     }
 
     /// Takes the bars off the screen while `write` runs.
-    pub fn suspend(&self, write: impl FnOnce()) {
-        self.screen.suspend(write);
+    pub fn suspend<T>(&self, write: impl FnOnce() -> T) -> T {
+        self.screen.suspend(write)
     }
 
     pub fn stop(&self, cause: Option<Interruption>) {

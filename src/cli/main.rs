@@ -24,12 +24,11 @@ use std::time::Duration;
 
 use kubesum::{ErrorKind, Level, ParseError};
 
-use args::{Command, Format, Invocation};
+use args::{Command, Format, Invocation, Listing};
 use outcome::{Failure, Output};
 use printable::printable;
 use signals::{INTERRUPTED, Interruption};
 use terminal::Terminal;
-use text::Listing;
 
 fn main() -> ExitCode {
     if let Err(failure) = addresses::refuse_misplaced() {
@@ -40,11 +39,7 @@ fn main() -> ExitCode {
         Err(usage) => return usage_error(&usage),
     };
     let (format, level) = (invocation.command.format(), invocation.level());
-    let listing = match (level, &invocation.command) {
-        (Level::Warning, _) => Listing::Failures,
-        (Level::Info, Command::Mirror(_)) => Listing::Changes,
-        _ => Listing::All,
-    };
+    let listing = invocation.listing();
     let terminal = Arc::new(Terminal::new(level));
     let result = execute(&invocation, &terminal);
     terminal.stop_progress(result.as_ref().err().copied());

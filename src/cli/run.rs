@@ -15,6 +15,7 @@ use crate::outcome::{Failure, Output, Result};
 use crate::serve::serve;
 use crate::settings::{DownloadArgs, Removal, SourceArgs, is_typed, variable};
 use crate::terminal::Terminal;
+use crate::text::Streamed;
 
 /// `stop` is for a server. Any other command ends when it is dropped.
 pub async fn run(
@@ -59,7 +60,14 @@ pub async fn run(
                 )));
             }
             let absent = if *ignore_missing { Absent::Ignore } else { Absent::Fail };
-            Kubesum::new(options)?.verify_sums(list, absent).await
+            let kubesum = Kubesum::new(options)?;
+            if command.format() != Format::Text {
+                return Ok(Output::Report(kubesum.verify_sums(list, absent).await?));
+            }
+            let mut lines = Streamed::new(&terminal, invocation.listing());
+            let report = kubesum.stream_sums(list, absent, |entry| lines.keeps(entry)).await;
+            let printed = lines.finish();
+            Ok(report.map_err(Failure::from).and_then(|report| printed.map(|()| report))?)
         }
         Command::Verify(args) => {
             let kubesum = with(&args.source, Some(&args.download))?;

@@ -40,7 +40,11 @@ impl Terminal {
 
     /// `line` must be printable already.
     pub fn line(&self, line: &str) {
-        let write = || drop(anstream::stderr().write_all(format!("{line}\n").as_bytes()));
+        self.aside(|| drop(anstream::stderr().write_all(format!("{line}\n").as_bytes())));
+    }
+
+    /// Takes the bars away while something is written.
+    pub fn aside<T>(&self, write: impl FnOnce() -> T) -> T {
         match self.bars.get() {
             Some(bars) => bars.suspend(write),
             None => write(),

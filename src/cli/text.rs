@@ -7,21 +7,59 @@ use std::io::{self, Write};
 use indexmap::{IndexMap, IndexSet};
 use kubesum::{Action, Artifact, Entry, FileType, Level, Report, Reporter, Status};
 
-use crate::args::Format;
+use crate::args::{Format, Listing};
 use crate::hints;
 use crate::outcome::{Output, Result, report_of};
 use crate::printable::printable;
-use crate::terminal::{BAD, GOOD, Terminal};
+use crate::terminal::{BAD, GOOD, Terminal, print};
 
 /// As wide as a verdict and the space after it.
 const INDENT: &str = "           ";
 
-/// Which entries get a line.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Listing {
-    All,
-    Changes,
-    Failures,
+/// Past this many, failures are printed as they come, and no longer grouped by their cause.
+const MAX_KEPT: usize = 10_000;
+
+/// Prints the lines of a very long report while it is made.
+pub struct Streamed<'a> {
+    terminal: &'a Terminal,
+    listing: Listing,
+    text: String,
+    kept: usize,
+    printed: Result<()>,
+}
+
+impl<'a> Streamed<'a> {
+    pub fn new(terminal: &'a Terminal, listing: Listing) -> Self {
+        Self { terminal, listing, text: String::new(), kept: 0, printed: Ok(()) }
+    }
+
+    /// Whether the entry is left for the end, where failures stand.
+    pub fn keeps(&mut self, entry: &Entry) -> bool {
+        if entry.is_failure() && self.kept < MAX_KEPT {
+            self.kept += 1;
+            return true;
+        }
+        if entry.is_failure() || self.listing != Listing::Failures {
+            self.text.extend([&headline(entry), "\n"]);
+            details(entry).iter().for_each(|line| self.text.extend([INDENT, line, "\n"]));
+        }
+        if self.text.len() > 32 << 10 {
+            self.flush();
+        }
+        false
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.flush();
+        self.printed
+    }
+
+    fn flush(&mut self) {
+        if self.printed.is_ok() {
+            self.printed = self.terminal.aside(|| print(|out| out.write_all(self.text.as_bytes())));
+        }
+        self.text.clear();
+    }
 }
 
 pub fn render(out: &mut dyn Write, result: &Result<Output>, listing: Listing) -> io::Result<()> {
@@ -172,7 +210,7 @@ pub fn details(entry: &Entry) -> Vec<String> {
 /// Ends a run on standard error: with why it failed and what to do, or with its totals.
 pub fn conclude(result: &Result<Output>, format: Format, terminal: &Terminal) {
     match (result, report_of(result)) {
-        (Ok(_), Some(report)) if !report.entries.is_empty() => {
+        (Ok(_), Some(report)) if report.entries.len() + report.not_kept > 0 => {
             hints::for_uncovered(&report.uncovered).iter().for_each(|hint| terminal.hint(hint));
             terminal.message(Level::Info, &totals(report))
         }
@@ -194,7 +232,8 @@ pub fn conclude(result: &Result<Output>, format: Format, terminal: &Terminal) {
 }
 
 fn totals(report: &Report) -> String {
-    let verified = report.entries.iter().filter(|entry| entry.status.is_some()).count();
+    let verified =
+        report.entries.iter().filter(|entry| entry.status.is_some()).count() + report.not_kept;
     let mut actions = BTreeMap::<_, usize>::new();
     report
         .entries

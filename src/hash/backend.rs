@@ -2,60 +2,47 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::LazyLock;
 
-use sha2::block_api::compress512;
-
-use super::block::{Instructions, Lane};
+use super::lanes::Lanes;
 use crate::parse::ParseError;
 use crate::text::{list, quote};
 
-/// A way to compute SHA-512 that this processor supports. The default is the fastest.
+/// The instructions that hashing may use, of those that this processor has. The default is the
+/// widest. Each algorithm uses them only where that beats the `sha2` crate here.
 ///
 /// It parses from and displays as `avx512`, `avx2` or `sha2`.
-#[derive(Clone, Copy, Debug)]
-pub struct Backend(pub(super) Instructions);
+#[derive(Clone, Copy)]
+pub struct Backend(pub(super) &'static Instructions);
 
-impl Backend {
-    pub(crate) const SHA2: Self =
-        Self(Instructions { name: "sha2", lanes: 1, break_even: 1, kernel: one_after_the_other });
-
-    /// Every back end that lanes here, the fastest first.
-    pub fn available() -> Vec<Self> {
-        #[cfg(target_arch = "x86_64")]
-        let vectors = super::x86::detect().into_iter().map(Self);
-        #[cfg(not(target_arch = "x86_64"))]
-        let vectors = [];
-        vectors.into_iter().chain([Self::SHA2]).collect()
-    }
-
-    /// Compresses all blocks of all lanes, narrowing as the shorter ones end.
-    pub(super) fn compress(self, mut lanes: Vec<Lane<'_>>) {
-        loop {
-            lanes.retain(|(_, blocks)| !blocks.is_empty());
-            let (width, kernel) = match lanes.len() {
-                0 => return,
-                count if count < self.0.break_even => (1, Self::SHA2.0.kernel),
-                count => (count.min(self.0.lanes), self.0.kernel),
-            };
-            let group = &mut lanes[..width];
-            let shortest = group.iter().map(|(_, blocks)| blocks.len()).min().unwrap_or(0);
-            kernel(group, shortest);
-            for (_, blocks) in group {
-                *blocks = &blocks[shortest..];
-            }
-        }
-    }
+pub(super) struct Instructions {
+    pub name: &'static str,
+    pub sha512: Lanes<u64>,
+    pub sha256: Lanes<u32>,
 }
 
-fn one_after_the_other(lanes: &mut [Lane<'_>], count: usize) {
-    for (state, blocks) in lanes {
-        compress512(state, &blocks[..count]);
+static AVAILABLE: LazyLock<Vec<Instructions>> = LazyLock::new(|| {
+    let sets = std::iter::once(("sha2", Vec::new(), Vec::new()));
+    #[cfg(target_arch = "x86_64")]
+    let sets = super::x86::detect().chain(sets);
+    sets.map(|(name, sha512, sha256)| Instructions {
+        name,
+        sha512: Lanes::new(sha512),
+        sha256: Lanes::new(sha256),
+    })
+    .collect()
+});
+
+impl Backend {
+    /// Every back end that runs here, the widest first.
+    pub fn available() -> Vec<Self> {
+        AVAILABLE.iter().map(Self).collect()
     }
 }
 
 impl Default for Backend {
     fn default() -> Self {
-        Self::available()[0]
+        Self(&AVAILABLE[0])
     }
 }
 
@@ -75,5 +62,11 @@ impl FromStr for Backend {
 impl fmt::Display for Backend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.0.name)
+    }
+}
+
+impl fmt::Debug for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }

@@ -1,17 +1,14 @@
 //! The state of one stream, and its cutting into blocks.
 
-use sha2::Digest as _;
-use sha2::block_api::compress512;
-
-use super::block::{BLOCK, Block, State};
+use super::word::{Lane, Word};
 use super::{Algorithm, Backend, Digest};
 
 /// A stream being hashed with one algorithm, both or neither.
 #[derive(Clone)]
 pub struct Hasher {
     size: u64,
-    sha512: Option<Sha512>,
-    sha256: Option<sha2::Sha256>,
+    sha512: Option<State<u64>>,
+    sha256: Option<State<u32>>,
 }
 
 /// The size and digests of a whole stream.
@@ -40,8 +37,8 @@ impl Hasher {
     pub fn new(algorithms: &[Algorithm]) -> Self {
         Self {
             size: 0,
-            sha512: algorithms.contains(&Algorithm::Sha512).then(Sha512::new),
-            sha256: algorithms.contains(&Algorithm::Sha256).then(sha2::Sha256::new),
+            sha512: algorithms.contains(&Algorithm::Sha512).then(State::new),
+            sha256: algorithms.contains(&Algorithm::Sha256).then(State::new),
         }
     }
 
@@ -59,7 +56,7 @@ impl Hasher {
 
     /// Adds bytes to one stream.
     pub fn update(&mut self, bytes: &[u8]) {
-        Self::update_many(Backend::SHA2, [(self, bytes)]);
+        Self::update_many(Backend::default(), [(self, bytes)]);
     }
 
     /// Adds bytes to several streams, side by side where `backend` gains from it.
@@ -67,96 +64,90 @@ impl Hasher {
         backend: Backend,
         streams: impl IntoIterator<Item = (&'a mut Self, &'a [u8])>,
     ) {
-        let mut lanes = Vec::new();
+        let (mut sha512, mut sha256) = (Vec::new(), Vec::new());
         for (hasher, bytes) in streams {
             hasher.size += bytes.len() as u64;
-            if let Some(sha256) = &mut hasher.sha256 {
-                sha256.update(bytes);
-            }
-            if let Some(sha512) = &mut hasher.sha512 {
-                let blocks = sha512.whole_blocks(bytes);
-                lanes.push((&mut sha512.state, blocks));
-            }
+            sha512.extend(hasher.sha512.as_mut().map(|state| state.lane(bytes)));
+            sha256.extend(hasher.sha256.as_mut().map(|state| state.lane(bytes)));
         }
-        backend.compress(lanes);
+        backend.0.sha512.compress(sha512);
+        backend.0.sha256.compress(sha256);
     }
 
-    /// Moves SHA-512 to a hasher of its own, so that another thread can compute it.
-    pub fn split_off_sha512(&mut self) -> Option<Self> {
-        let sha512 = self.sha512.take()?;
-        Some(Self { size: self.size, sha512: Some(sha512), sha256: None })
+    pub(super) fn has(&self, algorithm: Algorithm) -> bool {
+        match algorithm {
+            Algorithm::Sha512 => self.sha512.is_some(),
+            Algorithm::Sha256 => self.sha256.is_some(),
+        }
     }
 
-    /// Takes back what [`Self::split_off_sha512`] gave away, after both saw the same bytes.
-    pub fn rejoin(&mut self, half: Self) {
-        assert_eq!(self.size, half.size, "both halves must have hashed the same stream");
-        self.sha512 = half.sha512;
+    /// A hasher for each of its algorithms, so that two threads can work on one stream.
+    pub fn split(self) -> impl Iterator<Item = Self> {
+        let halves = [Self { sha256: None, ..self.clone() }, Self { sha512: None, ..self }];
+        halves.into_iter().filter(|half| half.sha512.is_some() || half.sha256.is_some())
+    }
+
+    /// Undoes [`Self::split`], after both saw the same bytes.
+    pub fn join(self, other: Self) -> Self {
+        assert_eq!(self.size, other.size, "both halves must have hashed the same stream");
+        Self {
+            size: self.size,
+            sha512: self.sha512.or(other.sha512),
+            sha256: self.sha256.or(other.sha256),
+        }
     }
 
     /// The digests of the bytes so far. The stream can go on afterwards.
     pub fn fingerprint(&self) -> Fingerprint {
-        let sha512 = self.sha512.as_ref().map(|sha512| Digest::Sha512(sha512.finish(self.size)));
-        let sha256 = self.sha256.clone().map(|sha256| Digest::Sha256(sha256.finalize().into()));
+        let sha512 = self.sha512.clone().map(|state| state.finish(self.size));
+        let sha256 = self.sha256.clone().map(|state| state.finish(self.size));
         Fingerprint { size: self.size, digests: sha512.into_iter().chain(sha256).collect() }
     }
 }
 
-/// SHA-512 with its state in the open, which `sha2::Sha512` does not offer.
+/// One algorithm with its words in the open, which `sha2`'s hashers do not offer.
 #[derive(Clone)]
-struct Sha512 {
-    state: State,
+struct State<W: Word> {
+    words: [W; 8],
     /// The bytes after the last whole block.
-    tail: Block,
+    tail: W::Block,
     tail_len: usize,
 }
 
-impl Sha512 {
-    /// FIPS 180-4, section 5.3.5.
-    const INITIAL: State = [
-        0x6a09e667f3bcc908,
-        0xbb67ae8584caa73b,
-        0x3c6ef372fe94f82b,
-        0xa54ff53a5f1d36f1,
-        0x510e527fade682d1,
-        0x9b05688c2b3e6c1f,
-        0x1f83d9abfb41bd6b,
-        0x5be0cd19137e2179,
-    ];
+impl<W: Word> State<W> {
+    const BLOCK: usize = size_of::<W::Block>();
 
     fn new() -> Self {
-        Self { state: Self::INITIAL, tail: [0; BLOCK], tail_len: 0 }
+        Self { words: W::INITIAL, tail: W::EMPTY, tail_len: 0 }
     }
 
     /// Deals with both ragged ends of `bytes`. The caller must compress the blocks between them.
-    fn whole_blocks<'a>(&mut self, mut bytes: &'a [u8]) -> &'a [Block] {
+    fn lane<'a>(&'a mut self, mut bytes: &'a [u8]) -> Lane<'a, W> {
         if self.tail_len > 0 {
-            let (head, rest) = bytes.split_at(bytes.len().min(BLOCK - self.tail_len));
-            self.tail[self.tail_len..][..head.len()].copy_from_slice(head);
+            let (head, rest) = bytes.split_at(bytes.len().min(Self::BLOCK - self.tail_len));
+            self.tail.as_mut()[self.tail_len..][..head.len()].copy_from_slice(head);
             self.tail_len += head.len();
-            if self.tail_len < BLOCK {
-                return &[];
+            if self.tail_len < Self::BLOCK {
+                return (&mut self.words, &[]);
             }
-            compress512(&mut self.state, &[self.tail]);
+            W::compress(&mut self.words, &[self.tail]);
             bytes = rest;
         }
-        let (blocks, tail) = bytes.as_chunks();
-        self.tail[..tail.len()].copy_from_slice(tail);
+        let (blocks, tail) = W::blocks(bytes);
+        self.tail.as_mut()[..tail.len()].copy_from_slice(tail);
         self.tail_len = tail.len();
-        blocks
+        (&mut self.words, blocks)
     }
 
-    fn finish(&self, size: u64) -> [u8; 64] {
-        let bits = (u128::from(size) * 8).to_be_bytes();
-        let end = (self.tail_len + 1 + bits.len()).next_multiple_of(BLOCK);
-        let mut padded = [0; 2 * BLOCK];
-        padded[..self.tail_len].copy_from_slice(&self.tail[..self.tail_len]);
+    /// FIPS 180-4, section 5.1: a one, zeros, and the number of bits in two words.
+    fn finish(mut self, size: u64) -> Digest {
+        let bits = &(u128::from(size) * 8).to_be_bytes()[16 - 2 * size_of::<W>()..];
+        let end = (self.tail_len + 1 + bits.len()).next_multiple_of(Self::BLOCK);
+        let mut padded = [0; 256];
+        padded[..self.tail_len].copy_from_slice(&self.tail.as_mut()[..self.tail_len]);
         padded[self.tail_len] = 0x80;
-        padded[end - bits.len()..end].copy_from_slice(&bits);
-
-        let mut state = self.state;
-        compress512(&mut state, padded[..end].as_chunks().0);
-        let mut digest = [0; 64];
-        digest.copy_from_slice(state.map(u64::to_be_bytes).as_flattened());
-        digest
+        padded[end - bits.len()..end].copy_from_slice(bits);
+        W::compress(&mut self.words, W::blocks(&padded[..end]).0);
+        W::digest(self.words)
     }
 }

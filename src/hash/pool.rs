@@ -10,6 +10,7 @@ use std::time::Instant;
 use bytes::Bytes;
 use tokio::sync::{mpsc, oneshot};
 
+use super::lanes::MAX_LANES;
 use super::schedule::{Schedule, Turn};
 use super::stream::{SLICE, Stream, hash_one_slice_each};
 use super::{Backend, Hasher};
@@ -137,7 +138,7 @@ impl Shared {
     }
 
     fn work(&self, worker: usize) {
-        let mut buffers = vec![0; SLICE * self.backend.0.lanes];
+        let mut buffers = vec![0; SLICE * MAX_LANES];
         let mut streams = Vec::new();
         while let Some(turn) = self.exchange(worker, streams) {
             streams = hash_one_slice_each(self.backend, turn, &mut buffers);

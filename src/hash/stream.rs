@@ -8,7 +8,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::{Backend, Hasher};
 
-/// What a stream gets at one turn. Eight of these fit a core's second-level cache.
+/// What a stream gets at one turn. Eight to sixteen of these fit a core's second-level cache.
 pub(super) const SLICE: usize = 64 * 1024;
 
 /// One turn. Returns the streams that have more to come.
@@ -49,6 +49,12 @@ impl Stream {
         done: oneshot::Sender<Hasher>,
     ) -> Self {
         Self::Fed(Fed { hasher, chunks, current: None, done })
+    }
+
+    pub(super) fn hasher(&self) -> &Hasher {
+        match self {
+            Self::Pulled(Pulled { hasher, .. }) | Self::Fed(Fed { hasher, .. }) => hasher,
+        }
     }
 
     fn next_slice<'a>(

@@ -32,7 +32,7 @@ pub struct Options {
     pub network: Network,
     /// Where changelogs and the tarballs of `install` are kept.
     pub cache: CacheFolder,
-    /// How SHA-512 is computed.
+    /// How digests are computed.
     pub backend: Backend,
     /// Who hears of progress.
     pub reporter: Option<Arc<dyn Reporter>>,

@@ -11,5 +11,8 @@ mod write;
 
 pub use folder::{create_folder, create_folder_within, folder_of, is_plain_folder_within};
 pub use partial::{Claim, Partial, Staged, Sweep, final_name, is_partial, sweep};
-pub use read::{MAX_TEXT, name_of, open_regular, open_within, read_lock, read_named, read_start};
+pub use read::{
+    MAX_TEXT, name_of, open_regular, open_twice, open_with_size, open_within, read_lock,
+    read_named, read_start,
+};
 pub use write::{remove, write};

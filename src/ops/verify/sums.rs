@@ -1,24 +1,32 @@
 //! Checking the files that a `SHA512SUMS` or `SHA256SUMS` list names.
 
-use std::cmp::Reverse;
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use futures_util::{StreamExt, stream};
+use tokio::sync::Semaphore;
+
 use crate::catalog::Catalog;
-use crate::catalog::sums::{self, Sum};
-use crate::cause::{self, Cause};
+use crate::catalog::sums::{self, Sum, Sums};
+use crate::cause::{self, Cause, IoContext};
+use crate::check::{Checker, Glimpse, Sample};
 use crate::concurrent::{blocking, cores, each};
-use crate::error::{Result, conclude};
-use crate::hash::Hasher;
+use crate::error::{Result, Tally};
 use crate::judge::{self, Content, Expected, Place, Seen};
 use crate::layout::subject_of;
 use crate::ops::Kubesum;
 use crate::report::{Entry, Reason, Report, Status};
-use crate::store::{name_of, read_named};
+use crate::store::{name_of, open_twice};
 use crate::text::count;
 
-/// Files go to the hashing threads in batches, this many of which are under way at once.
-const BATCHES: usize = 4;
+/// Some five million lines.
+const MAX_LIST: u64 = 1 << 30;
+/// Lines that one thread takes at a time.
+const BATCH: usize = 256;
+/// Batches under way. Small files go on for this long while a large one holds up the order.
+const WINDOW: usize = 128;
+
+type Lines = Box<dyn Iterator<Item = cause::Result<Sum>> + Send>;
 
 /// What [`Kubesum::verify_sums`] makes of a listed file that does not exist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,96 +43,139 @@ impl Kubesum {
     /// input. Paths are relative to the list, and a malformed line is an error. `NAME.sha256`
     /// and `NAME.sha512` may hold just the digest of `NAME`.
     pub async fn verify_sums(&self, list: &Path, absent: Absent) -> Result<Report> {
-        let owned = list.to_owned();
-        let mut entries = blocking(move || read(&owned)).await?;
-        let listed = entries.len();
-        let mut largest_first: Vec<_> = entries.iter_mut().collect();
-        largest_first.sort_by_cached_key(|entry| Reverse(entry.size));
-        self.checker
-            .client
-            .progress
-            .plan(largest_first.iter().map(|entry| entry.size.unwrap_or(0)));
-        let batches = largest_first
-            .chunks_mut(self.checker.client.shares.hashed_files.div_ceil(BATCHES))
-            .collect();
-        each(BATCHES, batches, |batch| self.check_sums(batch)).await;
-
-        entries.retain(|entry| absent == Absent::Fail || entry.status != Some(Status::Missing));
-        if entries.is_empty() {
-            return Err(Cause::NothingListed { name: name_of(list), is_empty: listed == 0 }.into());
-        }
-        let ignored = listed - entries.len();
-        let notes = (ignored > 0).then(|| format!("ignored {}", count(ignored, "missing file")));
-        conclude(Report { notes: notes.into_iter().collect(), ..Report::of(entries) }, "file")
+        self.stream_sums(list, absent, |_| true).await
     }
 
-    /// Each line becomes its verdict in place, since a list can be very long.
-    async fn check_sums(&self, batch: &mut [&mut Entry]) {
-        let start = |line: &Entry| {
-            self.checker.client.progress.start(line.name.clone(), line.size.unwrap_or(0))
-        };
-        let started: Vec<_> = batch.iter().map(|line| start(line)).collect();
-        let lines = batch
-            .iter_mut()
-            .filter_map(|line| Some((line.path.take()?, line.digest?, line.origin.take()?)));
-        let lines: Vec<_> = lines.collect();
-        let files = lines.iter().zip(&started).map(|((path, digest, _), started)| {
-            (&**path, Hasher::new(&[digest.algorithm()]), &started.task)
+    /// Does the same, and shows each entry to `keep`, in the order of the list. The report holds
+    /// only those that it accepts, so a list of any length can be checked in little memory.
+    pub async fn stream_sums(
+        &self,
+        list: &Path,
+        absent: Absent,
+        mut keep: impl FnMut(&Entry) -> bool,
+    ) -> Result<Report> {
+        let owned = list.to_owned();
+        let batches = stream::unfold(blocking(move || open(&owned)).await?, |mut lines| {
+            blocking(move || match lines.by_ref().take(BATCH).collect::<cause::Result<Vec<_>>>() {
+                Ok(batch) if batch.is_empty() => None,
+                batch => Some((batch, lines)),
+            })
         });
-        let inspected = self.checker.inspect_many(files.collect()).await;
+        let threads = &Semaphore::new(cores().min(self.checker.client.shares.tarballs));
+        let mut checked =
+            std::pin::pin!(batches.map(|batch| self.check_batch(batch, threads)).buffered(WINDOW));
 
-        let catalog = Catalog::default();
-        for ((entry, (path, digest, origin)), inspected) in
-            batch.iter_mut().zip(lines).zip(inspected)
-        {
-            let seen = match inspected {
-                Ok(inspected) if inspected.fingerprint.matches(&digest) => {
-                    Seen::Hashed(inspected.fingerprint.into())
+        let (mut report, mut tally, mut ignored) = (Report::default(), Tally::default(), 0);
+        while let Some(entries) = checked.next().await {
+            for entry in entries? {
+                if absent == Absent::Ignore && entry.status == Some(Status::Missing) {
+                    ignored += 1;
+                } else {
+                    tally.add(&entry);
+                    report.entries.extend(keep(&entry).then_some(entry));
                 }
-                Ok(inspected) => Seen::Hashed(inspected.sample().await),
-                Err(error) if error.kind() == io::ErrorKind::NotFound => Seen::Absent,
-                Err(error) => Seen::Unreadable(Cause::io("read", &path, error)),
-            };
-            let expected = Expected::new(Content::Listed { digest, origin }, Place::Flat)
-                .due(Reason::NotWhereListed);
-            **entry = judge::entry(Some(&path), &expected, &seen.into(), &catalog);
+            }
         }
+        if tally.total == 0 {
+            return Err(Cause::NothingListed { name: name_of(list), is_empty: ignored == 0 }.into());
+        }
+        report.not_kept = tally.total - report.entries.len();
+        report
+            .notes
+            .extend((ignored > 0).then(|| format!("ignored {}", count(ignored, "missing file"))));
+        tally.conclude(report, "file")
+    }
+
+    async fn check_batch(
+        &self,
+        batch: cause::Result<Vec<Sum>>,
+        threads: &Semaphore,
+    ) -> cause::Result<Vec<Entry>> {
+        let (batch, checker, turn) = (batch?, self.checker.clone(), threads.acquire().await);
+        let (mut entries, large) = blocking(move || check_small(&checker, batch)).await;
+        drop(turn);
+
+        let progress = &self.checker.client.progress;
+        progress.plan(large.iter().map(|(.., size)| *size));
+        let checked = each(BATCH, large, |(index, line, size)| async move {
+            let started = progress.start(line.path.display().to_string(), size);
+            let hashed = match self
+                .checker
+                .inspect(&line.path, &[line.digest.algorithm()], &started.task)
+                .await
+            {
+                Ok(inspected) if inspected.fingerprint.matches(&line.digest) => {
+                    Ok(inspected.fingerprint.into())
+                }
+                Ok(inspected) => Ok(inspected.sample().await),
+                Err(error) => Err(error),
+            };
+            (index, judge(line, hashed))
+        });
+        checked.await.into_iter().for_each(|(index, entry)| entries[index] = entry);
+        Ok(entries)
     }
 }
 
-/// An entry for each line, with the size of its file.
-fn read(list: &Path) -> cause::Result<Vec<Entry>> {
+/// An entry for each line, and the index, line and size of those that are only stand-ins. Blocks.
+fn check_small(checker: &Checker, mut batch: Vec<Sum>) -> (Vec<Entry>, Vec<(usize, Sum, u64)>) {
+    batch.iter_mut().for_each(|line| trim_stray_blanks(&mut line.path));
+    let glimpses =
+        checker.hash_small(&Vec::from_iter(batch.iter().map(|line| (&*line.path, line.digest))));
+    let mut large = Vec::new();
+    let entries =
+        batch.into_iter().zip(glimpses).enumerate().map(|(index, (line, glimpse))| match glimpse {
+            Ok(Glimpse::Large(size)) => {
+                large.push((index, line, size));
+                Entry::default()
+            }
+            Ok(Glimpse::Hashed(sample)) => judge(line, Ok(sample)),
+            Err(error) => judge(line, Err(error)),
+        });
+    (entries.collect(), large)
+}
+
+fn judge(Sum { path, digest, origin }: Sum, hashed: io::Result<Sample>) -> Entry {
+    let seen = match hashed {
+        Ok(sample) => Seen::Hashed(sample),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Seen::Absent,
+        Err(error) => Seen::Unreadable(Cause::io("read", &path, error)),
+    };
+    let expected =
+        Expected::new(Content::Listed { digest, origin }, Place::Flat).due(Reason::NotWhereListed);
+    judge::entry(Some(&path), &expected, &seen.into(), &Catalog::default())
+}
+
+/// Reads the list through once, so that nothing is called verified by one that is malformed. Blocks.
+fn open(list: &Path) -> cause::Result<Lines> {
+    let (mut file, name) = (open_twice(list, MAX_LIST)?, name_of(list));
+    let mut start = Vec::new();
+    file.rewind()
+        .and_then(|()| file.by_ref().take(sums::MAX_BARE).read_to_end(&mut start))
+        .cannot("read", list)?;
+    let lines: Lines = match list.file_name().and_then(|name| subject_of(name.as_ref())) {
+        Some(subject) if start.len() < sums::MAX_BARE as usize => {
+            Box::new(sums::parse_or_bare(&start, &name, &subject)?.into_iter().map(Ok))
+        }
+        _ => {
+            file.rewind().cannot("read", list)?;
+            Sums::new(&mut file, &name).try_for_each(|line| line.map(drop))?;
+            file.rewind().cannot("read", list)?;
+            Box::new(Sums::new(file, &name))
+        }
+    };
     // A list from a pipe has no folder, so its paths start where the user stands.
     let is_piped = !list.is_file() || list == Path::new("/dev/stdin");
-    let folder = list.parent().filter(|_| !is_piped).unwrap_or(Path::new(""));
-    let (bytes, name) = (read_named(list)?, name_of(list));
-    let sums = match list.file_name().and_then(|name| subject_of(name.as_ref())) {
-        Some(subject) => sums::parse_or_bare(&bytes, &name, &subject)?,
-        None => sums::parse(&bytes, &name)?,
-    };
-    let to_entry = |Sum { path, digest, origin }| Entry {
-        digest: Some(digest),
-        origin: Some(origin),
-        ..Entry::at(without_stray_blanks(folder.join(path)))
-    };
-    let mut entries: Vec<_> = sums.into_iter().map(to_entry).collect();
-
-    let share = entries.len().div_ceil(cores()).max(1000);
-    let measure = |entry: &mut Entry| {
-        entry.size = entry.path.as_ref().and_then(|path| Some(path.metadata().ok()?.len()))
-    };
-    std::thread::scope(|scope| {
-        for entries in entries.chunks_mut(share) {
-            scope.spawn(|| entries.iter_mut().for_each(measure));
-        }
-    });
-    Ok(entries)
+    let folder = list.parent().filter(|_| !is_piped).unwrap_or(Path::new("")).to_owned();
+    Ok(Box::new(
+        lines.map(move |line| line.map(|line| Sum { path: folder.join(line.path), ..line })),
+    ))
 }
 
 /// Blanks at the end belong to the name, unless no file has them: then an editor added them.
-fn without_stray_blanks(path: PathBuf) -> PathBuf {
+fn trim_stray_blanks(path: &mut PathBuf) {
     match path.to_str().map(str::trim_ascii_end) {
-        Some(trimmed) if trimmed != path.as_os_str() && !path.exists() => trimmed.into(),
-        _ => path,
+        Some(trimmed) if trimmed != path.as_os_str() && !path.exists() => *path = trimmed.into(),
+        _ => {}
     }
 }
