@@ -211,6 +211,8 @@ pub enum Cause {
     NothingCovered { digests: String, root: PathBuf },
     #[error("nothing is new: {old} has all that {new} pins")]
     NothingNew { new: String, old: String },
+    #[error("nothing was changed: a delta holds only what is new, and {} has more or is to lose some", .0.display())]
+    NoDelta(PathBuf),
     #[error("only a lock file can be compared with an older one")]
     SinceWithoutLock,
 

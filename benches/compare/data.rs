@@ -7,11 +7,39 @@ use std::io::Write;
 use std::path::Path;
 
 use crate::Shell;
+use crate::sigstore::{Leaf, Sigstore};
 
 pub const RELEASES: [&str; 3] = ["v1.90.2", "v1.90.1", "v1.90.0"];
 const MB: usize = 1_000_000;
 
 pub fn make(shell: &Shell<'_>) {
+    make_files(shell);
+    if !shell.folder.join("root.json").exists() {
+        sign(shell.folder, &format!("three/{}", RELEASES[2]));
+    }
+    if !shell.folder.join("many/SUMS").exists() {
+        shell.run(include_str!("many.sh"));
+    }
+}
+
+/// The signatures lie apart, in `signed`, beside links to the tarballs.
+fn sign(data: &Path, release: &str) {
+    let (sigstore, folder) = (Sigstore::new(), data.join("signed").join(RELEASES[2]));
+    fs::create_dir_all(&folder).expect("a folder");
+    for tarball in fs::read_dir(data.join(release)).expect("a folder").flatten() {
+        let (path, bytes) =
+            (folder.join(tarball.file_name()), fs::read(tarball.path()).expect("a file"));
+        let _ = fs::hard_link(tarball.path(), &path);
+        for (ending, text) in
+            ["sig", "cert"].into_iter().zip(sigstore.sign(&bytes, Leaf::default()))
+        {
+            fs::write(path.with_added_extension(ending), text).expect("a file");
+        }
+    }
+    fs::write(data.join("root.json"), sigstore.trusted_root().to_string()).expect("a file");
+}
+
+fn make_files(shell: &Shell<'_>) {
     if shell.folder.join("complete").exists() {
         return;
     }

@@ -6,8 +6,11 @@
 
 mod data;
 mod images;
+mod mirrors;
 mod rows;
 mod servers;
+#[path = "../../tests/command/support/sigstore.rs"]
+mod sigstore;
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -17,6 +20,8 @@ use rows::Row;
 use servers::Scripted;
 
 const TOOLS: &str = "aria2c crane curl docker-registry nginx openssl rhash sha512sum skopeo tar taskset /usr/bin/time";
+
+const CLEAR: &str = "[[ ! -L out ]] || rm -rf $(readlink out); rm -rf out";
 
 /// Runs scripts in the data folder, with the variables that the rows use.
 struct Shell<'a> {
@@ -77,7 +82,7 @@ fn main() {
         ("REGISTRY", source),
         ("TARGET", target),
     ]);
-    if !folder.join("image-mirror/images/index.json").exists() {
+    if !folder.join("three-images/images/index.json").exists() {
         shell.run(include_str!("images.sh"));
     }
     let served = Scripted::start(&shell, "exec $K serve image-mirror --listen $ADDRESS");
@@ -88,7 +93,7 @@ fn main() {
     println!(
         "| Work | kubesum | Peak memory | Against | Ratio | Target |\n|---|--:|--:|---|--:|--:|"
     );
-    for mut row in rows::all().into_iter().chain(images::rows()) {
+    for mut row in rows::all().into_iter().chain(images::rows()).chain(mirrors::rows()) {
         if let Ok(baseline) = std::env::var("BASELINE") {
             row.peers = vec![("the baseline", format!("K={baseline}; {}", row.ours))];
         }
@@ -105,7 +110,9 @@ fn compare(shell: &Shell<'_>, row: &Row, rounds: usize, limited: &servers::Limit
     shell.run(&row.once);
     for _ in 0..rounds {
         for (index, script) in scripts.iter().enumerate() {
-            shell.run(&format!("rm -rf out; mkdir out; sync; {}", row.before));
+            let make =
+                if row.is_in_memory { "ln -s $(mktemp -dp /dev/shm) out" } else { "mkdir out" };
+            shell.run(&format!("{CLEAR}; {make}; sync; {}", row.before));
             let sent_before = limited.sent();
             let (seconds, memory) = shell.measure(script);
             shell.run(&row.check);
@@ -115,7 +122,7 @@ fn compare(shell: &Shell<'_>, row: &Row, rounds: usize, limited: &servers::Limit
             }
         }
     }
-    shell.run("rm -rf out");
+    shell.run(CLEAR);
 
     let medians: Vec<_> = times.iter_mut().map(|times| median(times)).collect();
     let peers = row.peers.iter().zip(&medians[1..]);

@@ -14,6 +14,14 @@ pub struct Row {
     pub peers: Vec<(&'static str, String)>,
     /// Fails unless the contender left the right result.
     pub check: String,
+    /// `out` is on tmpfs.
+    pub is_in_memory: bool,
+}
+
+impl Row {
+    pub fn in_memory(self) -> Self {
+        Self { name: format!("{}, onto tmpfs", self.name), is_in_memory: true, ..self }
+    }
 }
 
 const BIG: &str = "v1.90.0/kubernetes-server-linux-0.tar.gz";
@@ -25,16 +33,22 @@ pub fn all() -> Vec<Row> {
     let (one, three) = ("three/v1.90.0", "three/v1.90.*");
     let mut rows = vec![
         verify("three releases, cached", "3x", three),
-        verify("one release, cached", "1.5x", one),
+        verify("one release, cached", "2x", one),
         verify("one 350 MB file", "0.95x", &format!("three/{BIG}")),
         cold(verify("three releases, cold cache", "1x", three)),
         sums("20,000 files of 1 to 100 KB", "3x", "small/SUMS"),
+        sums("200,000 files of up to 4 KB", "2x", "tiny/SUMS"),
         fetch("HTTP", "$HTTP"),
         fetch("TLS", "$HTTPS"),
         fetch_limited(),
-        mirror_tarballs("HTTP", "2x", "$HTTP"),
+        fetch("HTTP", "$HTTP").in_memory(),
+        fetch_signed(),
+        fetch_signed().in_memory(),
+        mirror_tarballs("HTTP", "2.6x", "$HTTP"),
+        mirror_tarballs("HTTP", "", "$HTTP").in_memory(),
         mirror_tarballs("TLS", "1.5x", "$HTTPS"),
         mirror_binaries(),
+        mirror_binaries().in_memory(),
         audit(),
         install(),
         installed(),
@@ -47,7 +61,7 @@ pub fn all() -> Vec<Row> {
         verify("9 files", "", &format!("{servers}-[123].tar.gz")),
         on_one_core(verify("one release, one core", "", one)),
         sums("1.4 GB among 20,000 small files", "", "HUGE-AND-SMALL"),
-        sums("200,000 files of up to 4 KB", "", "tiny/SUMS"),
+        sums("a million lines", "", "tiny/MILLION"),
     ];
     rows.extend(others.map(|row| Row { name: format!("Other: {}", row.name), ..row }));
     let downloads = mirror_tarballs("HTTP", "", "$HTTP");
@@ -68,7 +82,16 @@ fn digest_of(set: &str, path: &str) -> String {
     format!("$(grep -F {path} {set}/SUMS | cut -c1-128)")
 }
 
-fn read_into_cache(paths: &str) -> String {
+/// Writes `shares`: a line of files for each core, with about equal bytes. So a peer starts only once a core.
+pub fn share_out(find: &str) -> String {
+    format!(
+        r#"find {find} -type f -printf '%s %p\n' | sort -rn | awk -v cores=$CORES '
+        {{ least = 0; for (core = 1; core < cores; core++) if (bytes[core] < bytes[least]) least = core; bytes[least] += $1; line[least] = line[least] " " $2 }}
+        END {{ for (core in line) print line[core] }}' >shares"#
+    )
+}
+
+pub fn read_into_cache(paths: &str) -> String {
     format!("find {paths} -type f -exec cat {{}} + >/dev/null")
 }
 
@@ -85,6 +108,7 @@ fn verify(name: &str, target: &'static str, paths: &str) -> Row {
         check: "found=$(grep -v '\"digest\"' out/result | grep -oFf <(cut -c1-128 three/SUMS) | sort -u | wc -l)
                 test $found = $(wc -l <files)"
             .to_owned(),
+        ..Row::default()
     }
 }
 
@@ -155,6 +179,20 @@ fn fetch(name: &str, base: &str) -> Row {
     }
 }
 
+fn fetch_signed() -> Row {
+    let fetch =
+        "$K fetch 1.90.0 -q --kind all --platform all --changelog three --from $HTTP/signed -o out";
+    Row {
+        name: "`fetch --signatures`, one release".to_owned(),
+        target: "0.8x",
+        before: read_into_cache("signed"),
+        ours: format!("{fetch} --signatures --trusted-root root.json"),
+        peers: vec![("without", fetch.to_owned())],
+        check: "diff -r -x '*.sig' -x '*.cert' signed/v1.90.0 out/".to_owned(),
+        ..Row::default()
+    }
+}
+
 fn fetch_limited() -> Row {
     let (url, digest) = (format!("$LIMITED/three/{BIG}"), digest_of("three", BIG));
     let peers = vec![
@@ -182,7 +220,7 @@ fn mirror_tarballs(name: &str, target: &'static str, base: &str) -> Row {
     let (releases, base) = (RELEASES.join(" "), format!("{base}/three"));
     let curl_then_rhash = format!(
         "while read -r _ path; do echo \"url={base}/$path\"; echo output=out/$path; done <three/SUMS | {CURL} --parallel --parallel-max 8 -K -
-         cd out; cut -c131- ../three/SUMS | xargs -P $CORES -n 1 rhash --sha512 | sort | cmp - <(sort ../three/SUMS)"
+         sums=$PWD/three/SUMS; cd out; cut -c131- $sums | xargs -P $CORES -n 1 rhash --sha512 | sort | cmp - <(sort $sums)"
     );
     let aria2 = format!(
         "while read -r digest path; do printf '%s\\n out=out/%s\\n checksum=sha-512=%s\\n' {base}/$path $path $digest; done <three/SUMS | {ARIA2} -j8 -i -"
@@ -207,7 +245,7 @@ fn mirror_tarballs(name: &str, target: &'static str, base: &str) -> Row {
     }
 }
 
-fn mirror_real(folder: &str) -> String {
+pub fn mirror_real(folder: &str) -> String {
     format!("$K mirror {} -q --changelog real --from $HTTP/real -o {folder}", RELEASES.join(" "))
 }
 
@@ -236,6 +274,7 @@ fn mirror_binaries() -> Row {
         ours: mirror_real("out"),
         peers: vec![("curl, tar, openssl", script)],
         check: "diff -r out/release reference/release; diff -r -x '*.sha*' members/kubernetes/server/bin out/v1.90.1/bin/linux/amd64".to_owned(),
+        ..Row::default()
     }
 }
 
@@ -258,6 +297,7 @@ fn audit() -> Row {
         peers: vec![("tar, cmp, rhash", script)],
         check: "test $(grep -c ^verified out/result) = $(find reference -name '*.sha512' | wc -l)"
             .to_owned(),
+        ..Row::default()
     }
 }
 
@@ -289,6 +329,7 @@ fn installed() -> Row {
         ours: repeat("$K verify --installed node --lock node.lock --offline 2>/dev/null"),
         peers: vec![("openssl", repeat("ls -S node/* | xargs -P $CORES -n 1 openssl dgst -sha256 -r"))],
         check: "test $({ grep ^verified out/result || cut -c1-64 out/result | grep -Ff <(grep -o 'sha256:[0-9a-f]*' node.lock | cut -c8-); } | wc -l) = 30".to_owned(),
+        ..Row::default()
     }
 }
 

@@ -62,6 +62,10 @@ impl Catalog {
         self.checksums.get(slot).cloned().unwrap_or_else(|| Ok(pinned().cloned()))
     }
 
+    pub fn was_asked_for(&self, slot: &Slot) -> bool {
+        self.checksums.contains_key(slot)
+    }
+
     /// Those of the lock file, if that is the source.
     pub fn pinned_companions(&self) -> impl DoubleEndedIterator<Item = &Artifact> {
         self.listings.iter().flat_map(|listing| &listing.companions)

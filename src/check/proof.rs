@@ -24,6 +24,11 @@ pub struct Proof {
 }
 
 impl Proof {
+    /// Whether the pair that holds is the one beside it.
+    pub fn is_beside(&self) -> bool {
+        self.refused.is_empty() && !self.beside.contains(&None)
+    }
+
     /// Why the pair beside it failed.
     pub fn fault_beside(&self) -> Option<&Cause> {
         self.refused.first().filter(|_| self.beside.iter().all(Option::is_some))

@@ -217,6 +217,9 @@ pub fn for_cause(cause: &Cause) -> Option<String> {
         }
         Cause::NothingCovered { .. } => "name the lock file or the changelog that it was made from",
         Cause::NothingNew { .. } => "there is nothing to carry; --since names the older lock",
+        Cause::NoDelta(_) => {
+            "make each delta in a new folder. To add one to a mirror, drop --since and name the delta with --from"
+        }
         Cause::SinceWithoutLock => "--since needs the newer one, named with --lock",
         Cause::NoCompanionDigests => {
             "name a copy of GitHub's downloads with --companion-digests (https://github.com will do), or check against a lock file"

@@ -165,6 +165,15 @@ impl CompanionVersion {
         self.fill(self.companion.0.file, platform).parse()
     }
 
+    /// The platform of the download with this name.
+    pub(crate) fn platform_of(&self, name: &str) -> Option<Platform> {
+        let mut all = name.split(['-', '.']).filter_map(|arch| Platform::from_words("linux", arch));
+        all.find(|platform| {
+            self.fill(self.companion.0.file, platform) == name
+                && self.companion.0.checksums.0 != name
+        })
+    }
+
     /// The name of the program at this `path` in its tarball, if one is there.
     pub(crate) fn program_at(&self, path: &str, platform: &Platform) -> Option<ArtifactName> {
         // Documents have capitals or dots. No plugin may take the place of another program.

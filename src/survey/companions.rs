@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Survey;
-use crate::catalog::Catalog;
+use super::{Folder, Survey};
 use crate::catalog::lock::{FILE_NAME, Lock};
+use crate::catalog::{Artifact, Catalog, Slot};
 use crate::layout::{self, COMPANION_DEPTH, file_name};
 use crate::store::folder_of;
 
@@ -21,6 +21,19 @@ impl Survey {
                 *program = Some(name.to_owned());
             }
         }
+    }
+
+    /// The downloads that a mirror's own lock pins and, if asked `by_path`, any at their paths.
+    pub fn companions(&self, by_path: bool) -> BTreeSet<Slot> {
+        let of_folder = |folder: &Folder| {
+            let of = layout::companion_in(&folder.whole).filter(|_| by_path);
+            let found = folder
+                .files
+                .keys()
+                .filter_map(|path| Some((of.clone()?, of.as_ref()?.platform_of(file_name(path))?)));
+            found.chain(folder.pins.iter().filter_map(Artifact::slot)).collect::<Vec<_>>()
+        };
+        self.folders.values().flat_map(of_folder).collect()
     }
 
     /// Gives each companion's folder in a mirror its pins, even one that is gone.

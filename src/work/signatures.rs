@@ -11,7 +11,7 @@ use crate::hash::Digest;
 use crate::judge::{Change, Content, Observation, Observations, Place, Seen};
 use crate::layout;
 use crate::location::Location;
-use crate::plan::{Plan, Unpacking};
+use crate::plan::{Plan, Supply, Unpacking};
 use crate::release::binary;
 use crate::signature::SignatureFault;
 use crate::store;
@@ -42,6 +42,13 @@ impl Worker<'_> {
         );
         for (path, file, proof) in proven.await {
             seen.entry(path.clone()).and_modify(|observation| observation.proof.clone_from(&proof));
+            if let Some((observation, proof)) = seen.get_mut(&path).zip(proof.as_ref())
+                && let Some(fault) = proof
+                    .fault_beside()
+                    .filter(|_| proof.pair.is_ok() && file.place != Place::Mirror)
+            {
+                self.warn(&path.display(), format!("another pair holds, but {fault}"), observation);
+            }
             // The failure of a tarball is told by its own entry. An audit adds which files are gone.
             let is_gone = |proof: &Proof| {
                 self.mode == Mode::Observe && matches!(proof.pair, Err(Cause::NoSignature { .. }))
@@ -49,16 +56,27 @@ impl Worker<'_> {
             subjects.push((path, file, proof.filter(|proof| proof.pair.is_ok() || is_gone(proof))));
         }
 
-        let families =
-            each(self.checker.client.shares.tarballs, plan.signed_families(), |(family, file)| {
-                let plan = &*plan;
-                async move {
-                    self.members_of(plan, family)
-                        .await
-                        .into_iter()
-                        .map(move |member| (member, file.clone()))
-                }
-            });
+        // Of a tarball that has failed, nothing is wanted.
+        let mut families = plan.signed_families();
+        let is_proven = |path: &PathBuf| {
+            seen.get(path)
+                .and_then(|seen| seen.proof.as_ref())
+                .is_some_and(|proof| proof.pair.is_ok())
+        };
+        for (family, _) in &mut families {
+            family
+                .tarballs
+                .retain(|(_, supply)| matches!(supply, Supply::At(path) if is_proven(path)));
+        }
+        let families = each(self.checker.client.shares.tarballs, families, |(family, file)| {
+            let plan = &*plan;
+            async move {
+                self.members_of(plan, family)
+                    .await
+                    .into_iter()
+                    .map(move |member| (member, file.clone()))
+            }
+        });
         let binaries = each(
             at_once,
             families.await.into_iter().flatten().collect(),
@@ -74,8 +92,12 @@ impl Worker<'_> {
 
         let settled = each(at_once, subjects, |(subject, file, proof)| {
             let (mode, root) = (self.mode, self.root.clone());
+            let is_new = seen
+                .get(&subject)
+                .is_some_and(|seen| matches!(seen.change, Some(Change::Written { .. })));
             blocking(move || {
-                let observed = settle(&subject, proof.as_deref(), file.place, mode, &root);
+                let observed =
+                    settle((&subject, is_new), proof.as_deref(), file.place, mode, &root);
                 layout::signature_files(&subject)
                     .into_iter()
                     .zip(observed)
@@ -109,7 +131,7 @@ impl Worker<'_> {
             _ => None,
         });
         let mut members: Vec<_> = planned.collect();
-        if plan.below(&bin).next().is_none() {
+        if members.is_empty() {
             let reader = Worker::new(self.checker, None, Mode::Observe, &self.root);
             members = reader
                 .finish_unpacking(&family, Default::default(), &Observations::new())
@@ -138,7 +160,7 @@ impl Worker<'_> {
 
 /// Blocks.
 fn settle(
-    subject: &Path,
+    (subject, is_new): (&Path, bool),
     proof: Option<&Proof>,
     place: Place,
     mode: Mode,
@@ -165,7 +187,7 @@ fn settle(
         }
         (Ok(_), Mode::Foresee) => [(); 2].map(|()| Some(Change::Foreseen)),
         (Ok(_), _) if place == Place::Mirror => write(subject, proof),
-        _ => keep(subject, proof, place),
+        _ => keep(subject, proof, is_new),
     };
     let mut changes = changes.into_iter();
     seen.map(|seen| match changes.next().flatten() {
@@ -175,18 +197,17 @@ fn settle(
     })
 }
 
-/// Puts a good pair beside `subject`, unless it is there. Outside a mirror, it only takes the place
-/// of Kubernetes' signature for another file. Blocks.
-pub(super) fn keep(subject: &Path, proof: &Proof, place: Place) -> [Option<Change>; 2] {
+/// Puts a good pair beside `subject`, unless it is there. It takes the place of another only if that
+/// may well be Kubernetes' own, and was for the file that `subject` has just replaced. Blocks.
+fn keep(subject: &Path, proof: &Proof, is_new: bool) -> [Option<Change>; 2] {
     let Ok(pair) = &proof.pair else { return [None, None] };
     let files = || proof.beside.iter().zip(&pair.0);
     let is_stale = matches!(
         proof.fault_beside(),
         Some(Cause::BadSignature { fault: SignatureFault::OtherBytes, .. })
     );
-    let is_free = place == Place::Mirror
-        || is_stale
-        || files().all(|(old, new)| old.as_ref().is_none_or(|old| old == new));
+    let is_free =
+        (is_new && is_stale) || files().all(|(old, new)| old.as_ref().is_none_or(|old| old == new));
     if is_free && files().any(|(old, new)| old.as_ref() != Some(new)) {
         write(subject, proof)
     } else {
@@ -194,7 +215,7 @@ pub(super) fn keep(subject: &Path, proof: &Proof, place: Place) -> [Option<Chang
     }
 }
 
-fn write(subject: &Path, proof: &Proof) -> [Option<Change>; 2] {
+pub(super) fn write(subject: &Path, proof: &Proof) -> [Option<Change>; 2] {
     let mut files = proof.pair.iter().flat_map(|pair| &pair.0);
     layout::signature_files(subject).map(|path| {
         let written = Change::Written { fingerprint: None, source: None };

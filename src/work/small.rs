@@ -11,21 +11,30 @@ use crate::{layout, store};
 
 /// More than any sidecar or marker has.
 const SHORT: u64 = 4096;
+/// So that the observations of a large mirror are not all held twice.
+const BATCH: usize = 1024;
 
 impl Worker<'_> {
     /// Does every path that is not yet `seen`.
     pub async fn small_files(&self, plan: &Plan, seen: &mut Observations) {
-        let files = plan.files.iter().filter(|(path, _)| !seen.contains_key(*path)).collect();
-        // Syncs that wait side by side share the disk's commits.
-        let observed =
-            each(self.checker.client.shares.downloads, files, |(path, expected)| async move {
-                let (owned, wanted, mode, root) =
-                    (path.clone(), expected.clone(), self.mode, self.root.clone());
-                let mut observation = blocking(move || settle(&owned, &wanted, mode, &root)).await;
-                self.warn_if_replaced(path, expected, &mut observation);
-                (path.clone(), observation)
-            });
-        seen.extend(observed.await);
+        let files: Vec<_> =
+            plan.files.iter().filter(|(path, _)| !seen.contains_key(*path)).collect();
+        for batch in files.chunks(BATCH) {
+            // Syncs that wait side by side share the disk's commits.
+            let observed = each(
+                self.checker.client.shares.downloads,
+                batch.to_vec(),
+                |(path, expected)| async move {
+                    let (owned, wanted, mode, root) =
+                        (path.clone(), expected.clone(), self.mode, self.root.clone());
+                    let mut observation =
+                        blocking(move || settle(&owned, &wanted, mode, &root)).await;
+                    self.warn_if_replaced(path, expected, &mut observation);
+                    (path.clone(), observation)
+                },
+            );
+            seen.extend(observed.await);
+        }
     }
 }
 

@@ -48,11 +48,12 @@ impl Worker<'_> {
                     cached.clone().map_or(Destination::Nameless(near), Destination::PlainFile);
                 let obtained =
                     self.obtain(self.wanted(tarball, destination, algorithms), Seen::Absent).await;
-                if let Some((path, proof)) =
-                    cached.zip(obtained.0.proof.clone()).filter(|_| may_add)
+                if let Some((path, proof)) = cached
+                    .zip(obtained.0.proof.clone())
+                    .filter(|(_, proof)| may_add && !proof.is_beside())
                 {
                     // A failure here only costs the next run two requests.
-                    blocking(move || signatures::keep(&path, &proof, Place::Mirror)).await;
+                    blocking(move || signatures::write(&path, &proof)).await;
                 }
                 obtained
             }

@@ -23,6 +23,8 @@ pub struct Sources {
     loader: Loader,
     catalog: Catalog,
     checksums: Result<Location>,
+    /// The user has named that place.
+    pub has_own_checksums: bool,
 }
 
 impl Sources {
@@ -36,7 +38,12 @@ impl Sources {
             built_in: (loader.is_upstream && !digests.refresh).then_some(BuiltIn::DIGESTS),
             ..Catalog::default()
         };
-        Self { loader, catalog, checksums: checksums::base(digests) }
+        Self {
+            loader,
+            catalog,
+            checksums: checksums::base(digests),
+            has_own_checksums: digests.companions.is_some(),
+        }
     }
 
     pub fn without_built_in(mut self) -> Self {

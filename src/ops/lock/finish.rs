@@ -63,18 +63,23 @@ impl Kubesum {
         // A release that joins a signed lock must not weaken it.
         if self.demands_signatures(&derive.before) {
             lock = with_signatures(lock)?;
+            if lock.signed().is_empty() {
+                self.warn("a lock without releases records no demand for signatures; make it again with the next release");
+            }
         }
-        let is_unproven = |pin: &&Artifact| {
+        let is_unproven = |pin: &Artifact| {
             pin.needs_signature() && derive.before.get(pin).is_none_or(|old| !old.needs_signature())
         };
-        let unproven = lock.artifacts().filter(is_unproven).cloned().collect();
+        let unproven = lock.artifacts().filter(|pin| is_unproven(pin)).cloned().collect();
         let is_asked = |pin: &Artifact| {
             lock.wants_binaries(pin)
                 || (derive.of_companions && pin.companion.is_some() && pin.has_members())
         };
-        let tarballs = lock
-            .downloads()
-            .filter(|pin| is_asked(pin) && (derive.may_have_gaps || pin.binaries.is_empty()));
+        // Pins of binaries inherit the signature, so they must be shown to be from that tarball.
+        let tarballs = lock.downloads().filter(|pin| match pin.binaries.is_empty() {
+            true => is_asked(pin),
+            false => is_unproven(pin) || (derive.may_have_gaps && is_asked(pin)),
+        });
         let tarballs = tarballs.cloned().collect();
         report.entries.extend(
             self.read_tarballs(sources, &mut lock, (tarballs, unproven), Unpinned::Pin).await,

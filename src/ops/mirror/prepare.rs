@@ -127,6 +127,15 @@ impl Kubesum {
             return Err(Cause::NothingToRemove(root.to_owned()).into());
         }
         let old = self.mended_lock(sources, &found).await?;
+        if self.digests.since.is_some() {
+            // The source has lost all that the older lock pins, and so cannot speak for that.
+            let catalog = sources.catalog();
+            let has_more = old.downloads().any(|pin| matches!(catalog.published(pin), Ok(None)))
+                || old.images().any(|pin| catalog.passes_over(pin));
+            if has_more || options.removes_anything() {
+                return Err(Cause::NoDelta(root.to_owned()).into());
+            }
+        }
         let (leaving, gone) = self.leaving(&found, &old, options)?;
         let (mut on_disk, astray, kept) =
             (found.downloads(), found.astray(), old.clone().without(&gone));

@@ -110,6 +110,12 @@ impl Kubesum {
         {
             report.notes.push("a blob that a new image turns out to share would stay".to_owned());
         }
+        let source = sources.catalog();
+        report.notes.extend(
+            source
+                .lock_sha256()
+                .map(|digest| format!("that is the mirror's own lock; the source's is {digest}")),
+        );
         for name in &update.left_alone {
             let warning = format!(
                 "{name} is in the mirror, and is left unchecked: {} has no digests for it",

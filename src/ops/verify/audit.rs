@@ -142,6 +142,11 @@ impl Kubesum {
             "file",
             " of upstream's, not checked for want of a digest",
         ));
+        report.notes.extend(passed_over(
+            &passed.signatures,
+            "file",
+            " of signatures, which are checked only if they are asked for and their tarball passes",
+        ));
         report.notes.extend(passed_over(&survey.clutter, "file", " that an operating system left"));
         if !scope.lock_paths.is_empty() {
             let note = "the lock lies inside what it checks, so this finds accidents, not tampering, \

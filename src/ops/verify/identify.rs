@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::catalog::{Artifact, Sources};
+use crate::catalog::Sources;
 use crate::cause::Result;
 use crate::concurrent::{blocking, cores, each};
 use crate::judge::{Observations, Place};
@@ -29,8 +29,8 @@ pub(super) async fn plan(
     };
     survey.heed_companions(sources.catalog());
     sources.prepare(Audit::releases(survey)).await;
-    let own_pins = survey.folders.values().flat_map(|folder| &folder.pins);
-    sources.prepare_companions(own_pins.filter_map(Artifact::slot).collect()).await;
+    // Users keep copies of GitHub's files in a mirror too, which are no reason to ask GitHub.
+    sources.prepare_companions(survey.companions(sources.has_own_checksums)).await;
     let (audit, mut loaded) = (Audit::new(sources.catalog(), survey, scope), Ok(()));
     // A given source may publish names of any shape.
     if !audit.nameless().is_empty()

@@ -26,7 +26,7 @@ const BATCH: usize = 256;
 /// Batches under way. Small files go on for this long while a large one holds up the order.
 const WINDOW: usize = 128;
 
-type Lines = Box<dyn Iterator<Item = cause::Result<Sum>> + Send>;
+struct Lines(Box<dyn Iterator<Item = cause::Result<Sum>> + Send>);
 
 /// What [`Kubesum::verify_sums`] makes of a listed file that does not exist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,9 +56,11 @@ impl Kubesum {
     ) -> Result<Report> {
         let owned = list.to_owned();
         let batches = stream::unfold(blocking(move || open(&owned)).await?, |mut lines| {
-            blocking(move || match lines.by_ref().take(BATCH).collect::<cause::Result<Vec<_>>>() {
-                Ok(batch) if batch.is_empty() => None,
-                batch => Some((batch, lines)),
+            blocking(move || {
+                match lines.0.by_ref().take(BATCH).collect::<cause::Result<Vec<_>>>() {
+                    Ok(batch) if batch.is_empty() => None,
+                    batch => Some((batch, lines)),
+                }
             })
         });
         let threads = &Semaphore::new(cores().min(self.checker.client.shares.tarballs));
@@ -153,23 +155,23 @@ fn open(list: &Path) -> cause::Result<Lines> {
     file.rewind()
         .and_then(|()| file.by_ref().take(sums::MAX_BARE).read_to_end(&mut start))
         .cannot("read", list)?;
-    let lines: Lines = match list.file_name().and_then(|name| subject_of(name.as_ref())) {
+    let lines = match list.file_name().and_then(|name| subject_of(name.as_ref())) {
         Some(subject) if start.len() < sums::MAX_BARE as usize => {
-            Box::new(sums::parse_or_bare(&start, &name, &subject)?.into_iter().map(Ok))
+            Lines(Box::new(sums::parse_or_bare(&start, &name, &subject)?.into_iter().map(Ok)))
         }
         _ => {
             file.rewind().cannot("read", list)?;
             Sums::new(&mut file, &name).try_for_each(|line| line.map(drop))?;
             file.rewind().cannot("read", list)?;
-            Box::new(Sums::new(file, &name))
+            Lines(Box::new(Sums::new(file, &name)))
         }
     };
     // A list from a pipe has no folder, so its paths start where the user stands.
     let is_piped = !list.is_file() || list == Path::new("/dev/stdin");
     let folder = list.parent().filter(|_| !is_piped).unwrap_or(Path::new("")).to_owned();
-    Ok(Box::new(
-        lines.map(move |line| line.map(|line| Sum { path: folder.join(line.path), ..line })),
-    ))
+    Ok(Lines(Box::new(
+        lines.0.map(move |line| line.map(|line| Sum { path: folder.join(line.path), ..line })),
+    )))
 }
 
 /// Blanks at the end belong to the name, unless no file has them: then an editor added them.

@@ -4,23 +4,23 @@
 use std::path::Path;
 
 use super::scope::{Audit, Site};
-use crate::catalog::Artifact;
+use crate::catalog::{Artifact, Slot};
 use crate::judge::{Observation, Observations};
 use crate::layout::file_name;
 use crate::release::{ArtifactName, Platform, binary};
 
 impl Audit<'_> {
-    /// The pin that has the name of `path`, in the source or in the mirror's own lock.
-    pub(super) fn companions_download<'s>(
-        &'s self,
-        site: &Site<'s>,
-        path: &Path,
-    ) -> Option<&'s Artifact> {
-        let mut pins = self.catalog.pinned_companions().rev().chain(&site.folder.pins);
-        pins.find(|pin| {
-            pin.name.as_str() == file_name(path)
-                && pin.companion.is_some()
-                && (site.companion.is_none() || site.companion == pin.companion_version())
+    /// The download that has the name of `path`, by a pin in the source or in the mirror's own lock,
+    /// or by a checksum file.
+    pub(super) fn companions_download(&self, site: &Site<'_>, path: &Path) -> Option<Slot> {
+        let pins = self.catalog.pinned_companions().rev().chain(&site.folder.pins);
+        let mut named =
+            pins.filter(|pin| pin.name.as_str() == file_name(path)).filter_map(Artifact::slot);
+        named.find(|(of, _)| site.companion.as_ref().is_none_or(|own| own == of)).or_else(|| {
+            let of = site.companion.clone()?;
+            of.platform_of(file_name(path))
+                .map(|platform| (of, platform))
+                .filter(|slot| self.catalog.was_asked_for(slot))
         })
     }
 

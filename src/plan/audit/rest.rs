@@ -20,6 +20,7 @@ use crate::text::list;
 pub struct PassedOver {
     pub others: Vec<PathBuf>,
     pub upstreams: Vec<PathBuf>,
+    pub signatures: Vec<PathBuf>,
 }
 
 impl Audit<'_> {
@@ -97,8 +98,12 @@ impl Audit<'_> {
                     Some(_) if self.is_uncovered(&site) => Objection::uncovered(self.catalog),
                     Some(note) => Objection::new(Reason::Stray, note),
                     None => {
-                        if is_upstreams { &mut passed.upstreams } else { &mut passed.others }
-                            .push(path.clone());
+                        match (is_unasked, is_upstreams) {
+                            (true, _) => &mut passed.signatures,
+                            (_, true) => &mut passed.upstreams,
+                            _ => &mut passed.others,
+                        }
+                        .push(path.clone());
                         continue;
                     }
                 };

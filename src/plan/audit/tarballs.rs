@@ -89,8 +89,8 @@ impl Audit<'_> {
     }
 
     fn by_name(&self, site: &Site<'_>, path: &Path) -> Result<Option<Artifact>> {
-        if let Some(pin) = self.companions_download(site, path) {
-            return self.catalog.published(pin);
+        if let Some(slot) = self.companions_download(site, path) {
+            return self.catalog.companion(&slot);
         }
         let Some(release) = &site.release else { return Ok(None) };
         Ok(self.catalog.release(release)?.and_then(|release| release.get(&name_of(path)?).cloned()))

@@ -57,6 +57,8 @@ fn a_delta_has_only_the_news_and_completes_the_served_mirror() {
     site.run("verify delta --lock kubesum.lock --offline").exits(1).says("containerd");
 
     let before = site.contents("served");
+    site.run(&format!("{SERVE} --from delta --since old.lock")).exits(2).says("drop --since");
+    assert_eq!(site.contents("served"), before);
     let run = site.run(&format!("{SERVE} --from delta")).exits(0).hides("missing");
     run.says("v1.80.0 is in the mirror, and is left unchecked")
         .says("--remove runc@1.4.0 --remove v1.80.0");

@@ -98,6 +98,11 @@ fn any_part_is_judged_by_itself_and_no_version_is_taken_for_a_release() {
     world.run_on_site("verify m --companion-digests site").exits(1);
     world.run(VERIFY).exits(1);
     world.run(MIRROR).exits(1).says("nothing was changed");
+    world.remove("m/kubesum.lock");
+    world
+        .run_on_site("verify m --companion-digests site")
+        .exits(1)
+        .says("mismatch   m/opencontainers");
 }
 
 #[test]

@@ -30,6 +30,10 @@ fn fetch_keeps_the_pair_so_that_verify_needs_no_network() {
         run(&world, "verify dl --format json").exits(1).failures(),
         [format!("mismatch {NODE}")]
     );
+    let before = world.contents("dl");
+    fetch("").exits(0).says("another pair holds, but");
+    assert_eq!(world.contents("dl"), before);
+    world.write(&format!("dl/{NODE}"), "the last release");
     fetch("").exits(0);
     run(&world, "verify dl --offline").exits(0);
     world.remove(&format!("dl/{NODE}.cert"));
@@ -224,6 +228,9 @@ fn a_mirror_without_binaries_carries_their_signatures_across_the_gap() {
         obey(&world, "mirror --no-binaries -o m").exits(0);
         obey(&world, "mirror --no-binaries -o leaving").exits(0);
         world.remove("site/release");
+        obey(&world, "mirror --from nowhere -o skipped").exits(3).hides("mismatch");
+        world.remove("leaving/kubesum.lock");
+        obey(&world, "mirror --no-binaries --offline -o leaving").exits(0);
         obey(&world, "verify m --offline").exits(0).says("30 .sig and .cert files are right");
         obey(&world, "mirror --offline -o m").exits(0);
         assert_eq!(world.contents("m"), world.contents("whole"));
@@ -268,4 +275,19 @@ fn a_bare_binary_from_a_mirror_needs_its_own() {
     world.remove(&format!("m/{BIN}/kubelet.sig"));
     install("other").exits(1).says("signature is missing");
     assert_eq!(world.files("other"), [""; 0]);
+}
+
+#[test]
+fn pins_of_binaries_are_derived_again_before_they_inherit_a_signature() {
+    let (world, _) = signed();
+    world.run_on_site(&format!("lock {NODES} --binaries")).exits(0);
+    world.replace_in(
+        "kubesum.lock",
+        &sha256(&binary("v1.80.0", "linux-amd64", "kubelet")),
+        &sha256(b"forged"),
+    );
+    let before = world.text("kubesum.lock");
+    assert_eq!(run(&world, "lock --format json").exits(1).failures(), ["mismatch kubelet"]);
+    assert_eq!(world.text("kubesum.lock"), before);
+    run(&world, "lock --remove 1.80").exits(0).says("records no demand");
 }

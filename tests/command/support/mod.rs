@@ -2,6 +2,7 @@
 
 mod companions;
 mod server;
+mod signing;
 mod sigstore;
 
 use std::collections::BTreeMap;
