@@ -152,8 +152,7 @@ fn parse_line<'a>(
         _ => untagged(rest, form),
     }
     .ok_or("it does not have both a digest and a name, in the form of the lines before it")?;
-    let digest = Digest::from_hex(algorithm, &String::from_utf8_lossy(hex))
-        .map_err(|error| error.to_string())?;
+    let digest = Digest::from_hex(algorithm, hex).map_err(|error| error.to_string())?;
     if name.iter().any(|byte| matches!(byte, b'\0' | b'\r')) {
         return Err("the name holds a NUL or a carriage return; end lines with LF or CRLF".into());
     }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
@@ -25,6 +25,8 @@ pub struct Checker {
     pub client: Arc<Client>,
     pub(super) backend: Backend,
     pub(super) pool: Pool,
+    /// Memory for small files that no thread is using.
+    pub(super) rooms: Mutex<Vec<Vec<u8>>>,
     /// `None` stands for the built-in one, which is parsed only if it is needed.
     pub(super) trust_root: Option<Arc<TrustRoot>>,
     open_files: Arc<Semaphore>,
@@ -58,6 +60,7 @@ impl Checker {
         Self {
             trust_root: trust_root.map(Arc::new),
             backend,
+            rooms: Mutex::default(),
             pool: Pool::new(backend, cores().min(MAX_HASH_THREADS)),
             open_files: Arc::new(Semaphore::new(client.shares.hashed_files)),
             downloads: Semaphore::new(

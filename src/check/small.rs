@@ -4,6 +4,7 @@
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
+use std::sync::PoisonError;
 
 use super::{Checker, Sample};
 use crate::hash::{Digest, Hasher};
@@ -11,7 +12,7 @@ use crate::store::open_with_size;
 
 const MAX_SMALL: u64 = 128 << 10;
 /// Enough for many times as many files as there are lanes, which keeps those full.
-const ROOM: usize = 4 << 20;
+const ROOM: usize = 3 << 20;
 
 pub enum Glimpse {
     Hashed(Sample),
@@ -22,12 +23,18 @@ pub enum Glimpse {
 impl Checker {
     /// Hashes those of the files that are small, each for its digest. Blocks.
     pub fn hash_small(&self, files: &[(&Path, Digest)]) -> Vec<io::Result<Glimpse>> {
-        let (mut all, mut memory) = (Vec::with_capacity(files.len()), Vec::new());
+        let spare = || self.rooms.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut memory = spare().pop().unwrap_or_else(|| vec![0; ROOM + MAX_SMALL as usize + 1]);
+        let mut all = Vec::with_capacity(files.len());
         while all.len() < files.len() {
-            let mut read = Vec::new();
+            let (mut read, mut used) = (Vec::new(), 0);
             for (path, digest) in &files[all.len()..] {
-                read.push((Hasher::new(&[digest.algorithm()]), append(path, &mut memory), digest));
-                if memory.len() > ROOM {
+                read.push((
+                    Hasher::new(&[digest.algorithm()]),
+                    append(path, &mut memory, &mut used),
+                    digest,
+                ));
+                if used > ROOM {
                     break;
                 }
             }
@@ -42,21 +49,23 @@ impl Checker {
                     (Ok(place), found) => Glimpse::Hashed(Sample::of_bytes(found, &memory[place])),
                 })
             }));
-            memory.clear();
         }
+        spare().push(memory);
         all
     }
 }
 
 /// Where the file is in `memory` now, or else its size.
-fn append(path: &Path, memory: &mut Vec<u8>) -> io::Result<Result<Range<usize>, u64>> {
-    let ((mut file, size), start) = (open_with_size(path)?, memory.len());
-    if size > MAX_SMALL {
+fn append(
+    path: &Path,
+    memory: &mut [u8],
+    used: &mut usize,
+) -> io::Result<Result<Range<usize>, u64>> {
+    let ((mut file, size), start) = (open_with_size(path)?, *used);
+    // A read that has room for more, and brings just what is there, has reached the end.
+    if size > MAX_SMALL || file.read(&mut memory[start..=start + size as usize])? as u64 != size {
         return Ok(Err(size));
     }
-    // A read that has room for more, and brings just what is there, has reached the end.
-    memory.resize(start + size as usize + 1, 0);
-    let length = file.read(&mut memory[start..])?;
-    memory.truncate(start + length);
-    Ok(if length as u64 == size { Ok(start..memory.len()) } else { Err(size) })
+    *used += size as usize;
+    Ok(Ok(start..*used))
 }

@@ -67,20 +67,25 @@ impl Digest {
     }
 
     /// Reads hex of either case.
-    pub(crate) fn from_hex(algorithm: Algorithm, text: &str) -> Result<Self, ParseError> {
-        use hex::{FromHex, FromHexError};
-        let digest = match algorithm {
-            Algorithm::Sha512 => FromHex::from_hex(text).map(Self::Sha512),
-            Algorithm::Sha256 => FromHex::from_hex(text).map(Self::Sha256),
+    pub(crate) fn from_hex(
+        algorithm: Algorithm,
+        text: impl AsRef<[u8]>,
+    ) -> Result<Self, ParseError> {
+        let (text, expected) = (text.as_ref(), algorithm.hex_digits());
+        if text.len() != expected {
+            let found = String::from_utf8_lossy(text).chars().count();
+            return Err(ParseError::DigestLength { found, algorithm: algorithm.name(), expected });
+        }
+        let mut digest = match algorithm {
+            Algorithm::Sha512 => Self::Sha512([0; 64]),
+            Algorithm::Sha256 => Self::Sha256([0; 32]),
         };
-        digest.map_err(|error| match error {
-            FromHexError::InvalidHexCharacter { .. } => ParseError::NotHex,
-            _ => ParseError::DigestLength {
-                found: text.chars().count(),
-                algorithm: algorithm.name(),
-                expected: algorithm.hex_digits(),
-            },
-        })
+        let bytes: &mut [u8] = match &mut digest {
+            Self::Sha512(bytes) => bytes,
+            Self::Sha256(bytes) => bytes,
+        };
+        base16ct::mixed::decode(text, bytes).map_err(|_| ParseError::NotHex)?;
+        Ok(digest)
     }
 
     /// Reads `sha256:HEX`, the only form that a digest of an image may have.
@@ -121,7 +126,9 @@ impl FromStr for Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&hex::encode(self.bytes()))
+        f.write_str(
+            base16ct::lower::encode_str(self.bytes(), &mut [0; 128]).map_err(|_| fmt::Error)?,
+        )
     }
 }
 

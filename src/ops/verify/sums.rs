@@ -26,6 +26,9 @@ const BATCH: usize = 256;
 /// Batches under way. Small files go on for this long while a large one holds up the order.
 const WINDOW: usize = 128;
 
+/// More would only contend for the table of open files, and take memory.
+const MAX_THREADS: usize = 16;
+
 struct Lines(Box<dyn Iterator<Item = cause::Result<Sum>> + Send>);
 
 /// What [`Kubesum::verify_sums`] makes of a listed file that does not exist.
@@ -63,7 +66,10 @@ impl Kubesum {
                 }
             })
         });
-        let threads = &Semaphore::new(cores().min(self.checker.client.shares.tarballs));
+        // One more than cores, so that none idles between two batches.
+        let threads = &Semaphore::new(
+            (cores() + 1).min(MAX_THREADS).min(self.checker.client.shares.tarballs),
+        );
         let mut checked =
             std::pin::pin!(batches.map(|batch| self.check_batch(batch, threads)).buffered(WINDOW));
 
