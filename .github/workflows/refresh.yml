@@ -1,3 +1,5 @@
+# This needs "Allow GitHub Actions to create and approve pull requests", under Settings, Actions,
+# General. Without it the branch is pushed, and the last step fails.
 name: Refresh the built-in digests
 
 on:

@@ -8,41 +8,49 @@ permissions:
   contents: read
 
 jobs:
+  digests:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - name: Refuse built-in digests that are behind upstream
+        run: |
+          scripts/refresh-built-in
+          git diff --exit-code --stat
+
   build:
+    needs: digests
     strategy:
       matrix:
         include:
-          - { os: ubuntu-24.04, target: x86_64-unknown-linux-musl }
-          - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-musl }
-          - { os: macos-latest, target: x86_64-apple-darwin }
-          - { os: macos-latest, target: aarch64-apple-darwin }
-          - { os: windows-latest, target: x86_64-pc-windows-msvc, suffix: .exe }
+          - { os: ubuntu-24.04, target: x86_64-unknown-linux-gnu, name: linux-amd64 }
+          - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu, name: linux-arm64 }
+          - { os: macos-latest, target: x86_64-apple-darwin, name: darwin-amd64 }
+          - { os: macos-latest, target: aarch64-apple-darwin, name: darwin-arm64 }
+          - { os: windows-latest, target: x86_64-pc-windows-msvc, name: windows-amd64, suffix: .exe }
     runs-on: ${{ matrix.os }}
     env:
       TARGET: ${{ matrix.target }}
       SUFFIX: ${{ matrix.suffix }}
-      CC_x86_64_unknown_linux_musl: musl-gcc
-      CC_aarch64_unknown_linux_musl: musl-gcc
+      RESULT: dist/kubesum-${{ matrix.name }}${{ matrix.suffix }}
     defaults:
       run:
         shell: bash
     steps:
       - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95 --profile minimal --target "$TARGET" && rustup default 1.95 && mkdir dist
       - if: runner.os == 'Linux'
-        run: sudo apt-get update && sudo apt-get install -y musl-tools
-      - run: |
-          rustup toolchain install 1.95 --profile minimal --target "$TARGET"
-          cargo +1.95 build --locked --release --target "$TARGET"
-          mkdir dist
-          cp "target/$TARGET/release/kubesum$SUFFIX" "dist/kubesum-$TARGET$SUFFIX"
-      - name: Check that the binary is static, and works
-        if: runner.os == 'Linux'
         run: |
-          file "dist/kubesum-$TARGET" | grep -E 'static(ally|-pie) linked'
-          "dist/kubesum-$TARGET" fetch 1.99 --changelog fixtures/sample --from fixtures/sample -o demo
+          binary=$(scripts/build-static "$TARGET")
+          sudo unshare --net scripts/check-static "$binary"
+          cp "$binary" "$RESULT"
+      - if: runner.os != 'Linux'
+        run: |
+          cargo build --locked --release --target "$TARGET"
+          cp "target/$TARGET/release/kubesum$SUFFIX" "$RESULT"
       - uses: actions/upload-artifact@v4
         with:
-          name: ${{ matrix.target }}
+          name: ${{ matrix.name }}
           path: dist
 
   publish:

@@ -48,8 +48,11 @@ fn file_case(entry: &Entry) -> TestCase {
             .join("\n"),
     );
     let mut case = TestCase::new(printable(&subject(entry)).into_owned(), status);
+    // Jenkins takes all before the last dot for a package.
     case.set_classname(
-        release_of(entry).map_or("kubesum".to_owned(), |release| format!("kubesum {release}")),
+        release_of(entry).map_or("kubesum".to_owned(), |release| {
+            format!("kubesum {}", release.replace('.', "_"))
+        }),
     );
     let hex = |digest: Option<Digest>| digest.map(|digest| digest.to_string());
     let platform = entry.platform.as_ref().map(ToString::to_string);
@@ -79,6 +82,7 @@ fn run_case(error: &Failure) -> TestCase {
     let message = printable(&error.message).into_owned();
     status.set_message(&message).set_type("error").set_description(&message);
     let mut case = TestCase::new("the run as a whole", status);
+    // Jenkins takes all before the last dot for a package.
     case.set_classname("kubesum").set_time(std::time::Duration::ZERO);
     case
 }

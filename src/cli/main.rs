@@ -13,6 +13,8 @@ mod run;
 mod serve;
 mod settings;
 mod signals;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod static_glibc;
 mod terminal;
 mod text;
 
@@ -31,6 +33,10 @@ use signals::{INTERRUPTED, Interruption};
 use terminal::Terminal;
 
 fn main() -> ExitCode {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if cfg!(target_feature = "crt-static") {
+        static_glibc::load_no_modules();
+    }
     if let Err(failure) = addresses::refuse_misplaced() {
         return refuse(failure, None);
     }

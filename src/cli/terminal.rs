@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::sync::{Arc, OnceLock};
 
 use clap::builder::styling::{AnsiColor, Style};
+use console::{Term, measure_text_width};
 use kubesum::{Level, Reporter, Task};
 
 use crate::bars::Bars;
@@ -21,6 +22,23 @@ pub fn print(render: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()
     render(&mut stdout).and_then(|()| stdout.flush()).map_err(|cause: io::Error| {
         Failure::unavailable(format!("cannot write to standard output: {cause}"))
     })
+}
+
+/// Breaks `text`, which stands after `indent` columns, between words. A log or a pipe gets it whole.
+pub fn fold(text: &str, indent: usize, screen: &Term) -> String {
+    let Some((_, columns)) = screen.size_checked() else { return text.to_owned() };
+    let (mut folded, mut column) = (String::new(), indent);
+    for word in text.split_inclusive(' ') {
+        // One that fits no line, such as a digest, may as well begin on this one.
+        let (width, columns) = (measure_text_width(word.trim_end()), usize::from(columns));
+        if column + width > columns && indent + width <= columns {
+            folded = format!("{}\n{:indent$}", folded.trim_end(), "");
+            column = indent;
+        }
+        folded += word;
+        column += measure_text_width(word);
+    }
+    folded
 }
 
 /// Standard error, shared between messages and progress.
@@ -52,11 +70,18 @@ impl Terminal {
     }
 
     pub fn error(&self, message: &str) {
-        self.line(&format!("{BAD}error:{BAD:#} {}", printable(message)));
+        self.labelled(BAD, "error:", message);
     }
 
     pub fn hint(&self, hint: &str) {
-        self.line(&format!("{NOTABLE}hint:{NOTABLE:#} {}", printable(hint)));
+        self.labelled(NOTABLE, "hint:", hint);
+    }
+
+    fn labelled(&self, style: Style, label: &str, text: &str) {
+        self.line(&format!(
+            "{style}{label}{style:#} {}",
+            fold(&printable(text), label.len() + 1, &Term::stderr())
+        ));
     }
 }
 
@@ -78,9 +103,7 @@ impl Reporter for Terminal {
     fn message(&self, level: Level, text: &str) {
         match level {
             _ if level < self.level => {}
-            Level::Warning => {
-                self.line(&format!("{NOTABLE}warning:{NOTABLE:#} {}", printable(text)))
-            }
+            Level::Warning => self.labelled(NOTABLE, "warning:", text),
             _ => self.line(&printable(text)),
         }
     }

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use console::Term;
 use indexmap::{IndexMap, IndexSet};
 use kubesum::{Action, Artifact, Entry, FileType, Level, Report, Reporter, Status};
 
@@ -11,7 +12,7 @@ use crate::args::{Format, Listing};
 use crate::hints;
 use crate::outcome::{Output, Result, report_of};
 use crate::printable::printable;
-use crate::terminal::{BAD, GOOD, Terminal, print};
+use crate::terminal::{BAD, GOOD, Terminal, fold, print};
 
 /// As wide as a verdict and the space after it.
 const INDENT: &str = "           ";
@@ -105,7 +106,7 @@ fn lines(out: &mut dyn Write, report: &Report, listing: Listing) -> io::Result<(
     };
     for entry in report.entries.iter().filter(is_listed) {
         writeln!(out, "{}", headline(entry))?;
-        entry.notes.iter().try_for_each(|note| writeln!(out, "{INDENT}{}", printable(note)))?;
+        entry.notes.iter().try_for_each(|note| writeln!(out, "{}", indented(&printable(note))))?;
     }
     cves(report).try_for_each(|line| writeln!(out, "{}", printable(&line)))?;
     notes(report)
@@ -114,20 +115,31 @@ fn lines(out: &mut dyn Write, report: &Report, listing: Listing) -> io::Result<(
     failures(report).iter().try_for_each(|line| writeln!(out, "{line}"))
 }
 
+fn indented(line: &str) -> String {
+    INDENT.to_owned() + &fold(line, INDENT.len(), &Term::stdout())
+}
+
 fn headline(entry: &Entry) -> String {
     let style = if entry.is_failure() { BAD } else { GOOD };
-    // Without a path, the subject is the published name, which tells all of that.
-    let about = release_of(entry)
-        .into_iter()
-        .chain(entry.platform.iter().map(ToString::to_string))
-        .filter(|_| entry.path.is_some());
+    // Without a path, the subject is the published name, which tells all of that. So may a path.
+    let subject = subject(entry);
+    let tells = |text: &str| entry.path.is_none() || subject.contains(text);
+    let version = entry.release.as_ref().or(entry.companion.as_ref().map(|of| &of.version));
+    let release =
+        release_of(entry).filter(|_| !version.is_some_and(|version| tells(&format!("{version}/"))));
+    let platform = entry
+        .platform
+        .iter()
+        .map(ToString::to_string)
+        .filter(|name| !tells(name) && !tells(&name.replace('/', "-")));
+    let about = release.into_iter().chain(platform);
     let action = entry.action.filter(|_| entry.status.is_some());
     let facts: Vec<_> = about
         .chain(entry.signer.map(|_| "signed".to_owned()))
         .chain(action.map(|action| action.name().to_owned()))
         .collect();
     let facts = if facts.is_empty() { String::new() } else { format!(" ({})", facts.join(", ")) };
-    format!("{style}{:10}{style:#} {}{facts}", verdict(entry), printable(&subject(entry)))
+    format!("{style}{:10}{style:#} {}{facts}", verdict(entry), printable(&subject))
 }
 
 /// Each failure with its details. Files that failed for one cause stand together above it.
@@ -151,7 +163,7 @@ fn failures(report: &Report) -> Vec<String> {
             [only] => (String::new(), details(only)),
             _ => (format!("each of these {}: ", entries.len()), cause),
         };
-        lines.extend(cause.iter().map(|line| format!("{INDENT}{lead}{line}")));
+        lines.extend(cause.iter().map(|line| indented(&format!("{lead}{line}"))));
     }
     lines
 }

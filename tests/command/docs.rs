@@ -21,7 +21,7 @@ fn the_first_command_of_the_readme_works_from_a_fresh_clone() {
 #[test]
 fn every_command_in_the_guides_works() {
     for (page, count) in
-        [("README.md", 9), ("docs/provisioning.md", 11), ("docs/ci.md", 12), ("docs/mirrors.md", 7)]
+        [("README.md", 6), ("docs/provisioning.md", 11), ("docs/ci.md", 12), ("docs/mirrors.md", 7)]
     {
         let world = World::with(&["v1.79.0", "v1.80.1"]);
         // As real ones do, these binaries say which release they are from.
@@ -42,6 +42,8 @@ fn every_command_in_the_guides_works() {
         world.write("company.pem", authority);
 
         let text = std::fs::read_to_string(in_repository(page)).unwrap();
+        // The README's first steps have tests of their own.
+        let text = text.rsplit("Smaller jobs").next().unwrap();
         let blocks = text.split("```").skip(1).step_by(2).flat_map(str::lines);
         let commands = blocks.filter_map(|line| {
             let line = ["- ", "run: ", "cmd: ", "RUN "]
@@ -69,5 +71,60 @@ fn every_command_in_the_guides_works() {
                 .finish()
                 .exits(0);
         }
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn block_with(page: &str, part: &str) -> String {
+    let text = std::fs::read_to_string(in_repository(page)).unwrap();
+    let block = text.split("```").skip(1).step_by(2).find(|block| block.contains(part)).unwrap();
+    block.split_once('\n').unwrap().1.to_owned()
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_readme_leads_from_a_lock_to_a_verified_node_in_ten_lines_and_offline() {
+    let (world, steps) = (World::empty(), block_with("README.md", "kubesum serve"));
+    assert_eq!(steps.lines().count(), 10);
+    world.link("fixtures", in_repository("fixtures").to_str().unwrap());
+    let free =
+        std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    let steps = steps
+        .split_once('\n')
+        .unwrap()
+        .1
+        .replace("127.0.0.1:8080", &free)
+        .replace(" &", &format!(" --listen {free} &"));
+    let run = world.shell(&format!("trap 'kill $(jobs -p); wait' EXIT\n{steps}")).finish().exits(0);
+    run.says("verified   registry.k8s.io/pause:9.9").says("total: 7 verified\n");
+    assert_eq!(world.server.requests().len(), 0);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_gitlab_recipe_retries_just_what_json_calls_retryable() {
+    if !has_program("jq") {
+        return;
+    }
+    let (world, recipe) = (World::with(&["v1.80.0"]), block_with("docs/ci.md", "exit_codes: 75"));
+    world.run_on_site("lock 1.80 --kind source").exits(0);
+    let fetch = recipe.lines().find_map(|line| line.trim().strip_prefix("- ")).unwrap();
+    for (status, code) in [(404, 1), (503, 75)] {
+        world.server.behave(move |_, _| Reply::status(status));
+        world.shell(fetch).env("KUBESUM_RETRIES", "0").finish().exits(code);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn kubesum_itself_is_installed_only_with_its_digest() {
+    let (world, step) = (
+        World::empty(),
+        block_with("docs/provisioning.md", "KUBESUM_SHA256").replace("/usr/local/bin", "home"),
+    );
+    world.write("kubesum", "the binary");
+    for (bytes, code) in [("another", 1), ("the binary", 0)] {
+        world.shell(&step).env("KUBESUM_SHA256", sha256(bytes.as_bytes())).finish().exits(code);
+        assert_eq!(world.path("home/kubesum").exists(), code == 0);
     }
 }

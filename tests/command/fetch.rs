@@ -7,7 +7,7 @@ const FETCH: &str = "fetch 1.80.0 --platform linux/amd64 -o out";
 #[test]
 fn it_fetches_what_is_chosen_and_keeps_what_is_right() {
     let world = World::with(&["v1.80.0"]);
-    world.run_on_site(FETCH).exits(0).says("v1.80.0, linux/amd64, downloaded");
+    world.run_on_site(FETCH).exits(0).says("linux-amd64.tar.gz (v1.80.0, downloaded)");
     assert_eq!(world.files("out"), [CLIENT]);
     assert_eq!(world.server.requests().len(), 1, "a small file takes one request");
 

@@ -197,5 +197,5 @@ fn a_bare_binary_is_compared_with_the_verified_member() {
     world
         .run_on_site("verify v1.80.1/bin/linux/arm64/kubeadm")
         .exits(0)
-        .says("v1.80.1, linux/arm64");
+        .says("verified   v1.80.1/bin/linux/arm64/kubeadm");
 }

@@ -1,9 +1,10 @@
 //! Signals and kills.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use crate::images::Publisher;
 use crate::support::*;
 
 #[test]
@@ -34,6 +35,19 @@ fn after_any_signal_the_next_run_resumes() {
     }
 }
 
+/// Whatever an index or a manifest names for amd64 is there.
+fn assert_whole(world: &World, document: &[u8]) {
+    let document: serde_json::Value = serde_json::from_slice(document).unwrap();
+    let read = |part: &serde_json::Value| {
+        world.read(&format!("out/images/blobs/sha256/{}", &part["digest"].as_str().unwrap()[7..]))
+    };
+    let parts = |name: &str| document[name].as_array().into_iter().flatten();
+    parts("manifests")
+        .filter(|child| child["platform"]["architecture"] != "arm64")
+        .for_each(|child| assert_whole(world, &read(child)));
+    parts("layers").chain(document.get("config")).for_each(|part| drop(read(part)));
+}
+
 /// Kills `arguments` at 100 moments spread over its run. `prepare` makes the state before it.
 fn kill_at_random_moments(world: &World, prepare: &str, arguments: &str) {
     let reset =
@@ -43,25 +57,24 @@ fn kill_at_random_moments(world: &World, prepare: &str, arguments: &str) {
     let before = world.contents("out");
     let start = Instant::now();
     world.run(arguments).exits(0);
-    let (mut length, after) = (start.elapsed(), world.contents("out"));
+    let (length, after) = (start.elapsed(), world.contents("out"));
 
-    let (mut random, mut kills) = (fastrand::Rng::with_seed(7), 0);
-    while kills < 100 {
+    let start_afresh = || {
         reset();
-        let mut child = world.command(arguments).spawn().unwrap();
-        std::thread::sleep(length.mul_f64(random.f64()));
-        child.kill().unwrap();
-        if child.wait().unwrap().code().is_some() {
-            length = length.mul_f64(0.97).max(Duration::from_millis(1));
-            continue;
-        }
-        kills += 1;
-
+        world.command(arguments)
+    };
+    kill_a_hundred_times(length, start_afresh, || {
         for (file, digest) in
             world.contents("out").iter().filter(|(file, _)| !file.ends_with("-partial"))
         {
             let is_right = [&before, &after].iter().any(|state| state.get(file) == Some(digest));
-            assert!(is_right || file == "kubesum.lock", "{file} is wrong");
+            assert!(
+                is_right || file == "kubesum.lock" || file == "images/index.json",
+                "{file} is wrong"
+            );
+            if file == "images/index.json" {
+                assert_whole(world, &world.read("out/images/index.json"));
+            }
             if file.starts_with("release/stable") {
                 let folder = format!("release/{}/", world.text(&format!("out/{file}")));
                 let mut named =
@@ -74,7 +87,7 @@ fn kill_at_random_moments(world: &World, prepare: &str, arguments: &str) {
         }
         world.run(arguments).exits(0);
         assert_eq!(world.contents("out"), after);
-    }
+    });
 }
 
 #[test]
@@ -104,6 +117,29 @@ fn mirror_can_be_killed_at_any_moment() {
         "cp -r old out",
         "mirror 1.80 --remove 1.79 -o out --changelog site",
     );
+}
+
+#[test]
+fn a_mirror_with_images_companions_and_signatures_can_be_killed_at_any_moment() {
+    let (mut site, sigstore) = (Publisher::new(), Sigstore::new());
+    let lock = "lock 1.80 --kind client --platform linux/amd64 --images --signatures --image-digests images.yaml --companion-digests site";
+    let mirror = "mirror --lock kubesum.lock --trusted-root root.json --from $SITE";
+    for (version, runc, folder) in
+        [("v1.80.0", "runc@1.4.0", "old"), ("v1.80.1", "runc@1.4.1", "new")]
+    {
+        site.release(version);
+        site.publish_companion(runc);
+        sigstore.sign_release(&site, version);
+        site.run_on_site(&format!("{lock} --with {runc} --trusted-root root.json --remove 1.80"))
+            .exits(0);
+        site.run(&format!("{mirror} -o {folder}")).exits(0);
+    }
+    kill_at_random_moments(
+        &site,
+        "cp -r old out",
+        &format!("{mirror} --remove 1.80.0 --remove runc@1.4.0 -o out"),
+    );
+    assert_eq!(site.contents("out"), site.contents("new"));
 }
 
 #[test]

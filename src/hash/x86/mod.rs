@@ -1,4 +1,4 @@
-//! The kernels for AVX-512, AVX2 and the SHA extensions. This is the only unsafe code in the crate.
+//! The kernels for AVX-512, AVX2 and the SHA extensions. This is the only unsafe code in the library.
 //!
 //! The intrinsics rest on one fact: the vector types are private to their files, and are used only
 //! below a kernel that is handed out after its instructions were detected.

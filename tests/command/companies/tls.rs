@@ -6,27 +6,26 @@ use super::fetch;
 use crate::support::*;
 
 /// As `openssl req -x509` makes it: signed by itself, and an authority.
-fn self_signed(name: &str, years: (i32, i32)) -> CertifiedKey<KeyPair> {
-    let mut params = CertificateParams::new([name.to_owned()]).unwrap();
+fn as_by_openssl(name: &str, other_year: Option<i32>) -> CertifiedKey<KeyPair> {
+    let mut params = short_lived(&[name]);
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    (params.not_before, params.not_after) =
-        (date_time_ymd(years.0, 1, 1), date_time_ymd(years.1, 1, 1));
-    let signing_key = KeyPair::generate().unwrap();
-    CertifiedKey { cert: params.self_signed(&signing_key).unwrap(), signing_key }
+    if let Some(year) = other_year {
+        (params.not_before, params.not_after) =
+            (date_time_ymd(year, 1, 1), date_time_ymd(year, 12, 1));
+    }
+    self_signed(params)
 }
-
-const NOW: (i32, i32) = (2020, 2200);
 
 #[test]
 fn a_self_signed_server_is_believed_only_as_itself_by_name_and_in_date() {
     let (world, _) = World::with_one_file(1000);
-    for (name, years, refusal) in [
-        ("127.0.0.1", NOW, None),
-        ("other.test", NOW, Some("another name")),
-        ("127.0.0.1", (2001, 2002), Some("Expired")),
-        ("127.0.0.1", (2199, 2200), Some("NotValidYet")),
+    for (name, other_year, refusal) in [
+        ("127.0.0.1", None, None),
+        ("other.test", None, Some("another name")),
+        ("127.0.0.1", Some(2001), Some("Expired")),
+        ("127.0.0.1", Some(2199), Some("NotValidYet")),
     ] {
-        let own = self_signed(name, years);
+        let own = as_by_openssl(name, other_year);
         let server = Server::start_with(
             &world.path("site"),
             &own.cert.pem(),
@@ -39,14 +38,14 @@ fn a_self_signed_server_is_believed_only_as_itself_by_name_and_in_date() {
             None => run.exits(0),
             Some(cause) => run.exits(3).says(cause).hides("--ca-file").hides("trying again"),
         };
-        world.write("server.pem", self_signed(name, years).cert.pem());
+        world.write("server.pem", as_by_openssl(name, other_year).cert.pem());
         fetch(&world, &format!("--from {} --ca-file server.pem", server.url), &[])
             .exits(3)
             .says("certificate");
     }
 
     // Whoever shows the certificate must have its key too.
-    let (real, thief) = (self_signed("127.0.0.1", NOW), self_signed("127.0.0.1", NOW));
+    let (real, thief) = (as_by_openssl("127.0.0.1", None), as_by_openssl("127.0.0.1", None));
     let server = Server::start_with(
         &world.path("site"),
         &real.cert.pem(),
@@ -100,8 +99,7 @@ fn a_chain_to_a_companys_authority_is_believed() {
     world.write("ca.pem", authority.pem());
     for (name, code) in [("127.0.0.1", 0), ("other.test", 3)] {
         let key = KeyPair::generate().unwrap();
-        let leaf =
-            CertificateParams::new([name.to_owned()]).unwrap().signed_by(&key, &authority).unwrap();
+        let leaf = short_lived(&[name]).signed_by(&key, &authority).unwrap();
         let server =
             Server::start_with(&world.path("site"), &leaf.pem(), &key.serialize_pem(), None);
         fetch(&world, &format!("--from {} --ca-file ca.pem", server.url), &[]).exits(code);
@@ -130,8 +128,7 @@ fn a_system_without_roots_gets_mozillas_and_empty_variables_are_unset() {
 #[test]
 fn a_client_certificate_goes_to_the_mirrors_alone() {
     let (world, _) = World::with_one_file(1000);
-    let (own, client) =
-        (self_signed("127.0.0.1", NOW), rcgen::generate_simple_self_signed([]).unwrap());
+    let (own, client) = (as_by_openssl("127.0.0.1", None), self_signed(short_lived(&[])));
     let (certificate, key) = (own.cert.pem(), own.signing_key.serialize_pem());
     let start =
         || Server::start_with(&world.path("site"), &certificate, &key, Some(&client.cert.pem()));

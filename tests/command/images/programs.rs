@@ -1,8 +1,10 @@
 //! With docker-registry, skopeo, containerd and kubeadm. The last two run in a network namespace
 //! that has only loopback.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::net::{TcpListener, TcpStream};
+use std::time::Instant;
 
 use super::{
     MIRROR, PIN, Publisher, Running, VERIFY, blob, containerd_config, lock, mirrored, pinned, serve,
@@ -19,7 +21,7 @@ fn registry(world: &World, storage: &str, is_guarded: bool) -> (Running, String)
         "version: 0.1\nstorage: {{filesystem: {{rootdirectory: {storage}}}}}\nhttp:\n  addr: {host}\n"
     );
     if is_guarded {
-        let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+        let made = self_signed(short_lived(&["127.0.0.1"]));
         world.write("cert.pem", made.cert.pem());
         world.write("key.pem", made.signing_key.serialize_pem());
         world.write("htpasswd", HTPASSWD);
@@ -162,20 +164,37 @@ fn a_wrong_blob_is_never_sent_whole_and_its_image_gets_no_tag() {
 }
 
 #[test]
-fn a_push_that_is_killed_can_be_run_again() {
+fn a_push_can_be_killed_at_any_moment() {
     if !has_programs() {
         return;
     }
-    let mut site = mirrored();
-    site.image("big:1", 30 << 20);
-    lock(&site, "--image registry.k8s.io/big:1").exits(0);
+    let mut site = Publisher::new();
+    for (image, size) in [("big:1", 2 << 20), ("small:1", 3000)] {
+        site.image(image, size);
+        lock(&site, &format!("--image registry.k8s.io/{image}")).exits(0);
+    }
     site.run(MIRROR).exits(0);
-    let (_registry, host) = registry(&site, "target", false);
-    let running = Running(site.command(&format!("push m http://{host}")).spawn().unwrap());
-    wait_until(|| site.files("target").iter().any(|file| file.contains("/big/")));
-    drop(running);
-    site.run(&format!("push m http://{host}")).exits(0);
-    pulled(&site, &format!("docker://{host}/big:1"));
+    let ((_registry, host), round) = (registry(&site, "target", false), Cell::new(0));
+    let push =
+        || site.command(&format!("push m http://{host}/{} --lock kubesum.lock", round.get()));
+    let tags = || {
+        let folder = format!("target/docker/registry/v2/repositories/{}", round.get());
+        let links = site.files(&folder).into_iter().filter(|file| file.ends_with("current/link"));
+        links.map(|link| site.text(&format!("{folder}/{link}"))).collect::<Vec<_>>()
+    };
+    let (start, right) = (Instant::now(), Vec::from_iter(site.digests.values().cloned()));
+    push().finish().exits(0);
+
+    let into_a_new_project = || {
+        round.set(round.get() + 1);
+        push()
+    };
+    kill_a_hundred_times(start.elapsed(), into_a_new_project, || {
+        assert!(tags().iter().all(|digest| right.contains(digest)));
+        push().finish().exits(0);
+        assert_eq!(tags(), right);
+    });
+    assert_eq!(pulled(&site, &format!("docker://{host}/{}/big:1", round.get())), right[0]);
 }
 
 #[test]

@@ -165,7 +165,7 @@ fn an_update_is_seen_without_a_restart() {
 #[test]
 fn it_speaks_tls_with_a_certificate() {
     let site = mirrored();
-    let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let made = self_signed(short_lived(&["127.0.0.1"]));
     site.write("cert.pem", made.cert.pem());
     site.write("key.pem", made.signing_key.serialize_pem());
     let (_server, url) = serve(&site, "--tls-cert cert.pem --tls-key key.pem");

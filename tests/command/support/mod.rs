@@ -9,13 +9,13 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 use sha2::Digest;
 
-pub use server::{Framing, Reply, Request, Server};
+pub use server::{Framing, Reply, Request, Server, self_signed, short_lived};
 pub use sigstore::{Leaf, Sigstore};
 
 pub const CLIENT: &str = "kubernetes-client-linux-amd64.tar.gz";
@@ -124,7 +124,7 @@ impl World {
     /// The binary, cut off from this machine's settings and from every default host.
     /// `$SITE` in `arguments` is the server.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = self.isolated(env!("CARGO_BIN_EXE_kubesum"));
+        let mut command = self.isolated(under_test());
         command.args(arguments.replace("$SITE", &self.server.url).split_whitespace());
         command
     }
@@ -144,7 +144,7 @@ impl World {
     /// A shell script in which `kubesum` is the binary under test.
     #[cfg(unix)]
     pub fn shell(&self, script: &str) -> Command {
-        let folder = Path::new(env!("CARGO_BIN_EXE_kubesum")).parent().unwrap().display();
+        let folder = Path::new(under_test()).parent().unwrap().display();
         let mut command = self.isolated("bash");
         let script = script.replace("$SITE", &self.server.url);
         command.args(["-euo", "pipefail", "-c", &format!("PATH={folder}:$PATH\n{script}")]);
@@ -373,6 +373,14 @@ pub fn utf16(text: &str) -> Vec<u8> {
         .collect()
 }
 
+/// The binary of this build, unless `KUBESUM_TEST_BINARY` names another that is called `kubesum`.
+pub fn under_test() -> &'static str {
+    static PATH: LazyLock<String> = LazyLock::new(|| {
+        std::env::var("KUBESUM_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_kubesum").to_owned())
+    });
+    &PATH
+}
+
 pub fn in_repository(relative: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)
 }
@@ -391,6 +399,27 @@ pub fn has_program(name: &str) -> bool {
         skipped(&format!("a test needs {name}"));
     }
     is_there
+}
+
+/// Kills what `start` gives at moments spread over its run, which takes about `length`.
+#[cfg(unix)]
+pub fn kill_a_hundred_times(
+    mut length: Duration,
+    mut start: impl FnMut() -> Command,
+    mut check: impl FnMut(),
+) {
+    let (mut random, mut kills) = (fastrand::Rng::with_seed(7), 0);
+    while kills < 100 {
+        let mut child = start().spawn().unwrap();
+        std::thread::sleep(length.mul_f64(random.f64()));
+        child.kill().unwrap();
+        if child.wait().unwrap().code().is_some() {
+            length = length.mul_f64(0.97).max(Duration::from_millis(1));
+            continue;
+        }
+        kills += 1;
+        check();
+    }
 }
 
 #[track_caller]

@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::thread::{sleep, spawn};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
+use rcgen::{CertificateParams, ExtendedKeyUsagePurpose, KeyPair};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
@@ -115,6 +116,23 @@ impl Reply {
     }
 }
 
+/// A server's certificate from yesterday to tomorrow. macOS refuses long-lived ones, and any
+/// without this usage.
+pub fn short_lived(names: &[&str]) -> CertificateParams {
+    let mut params =
+        CertificateParams::new(Vec::from_iter(names.iter().map(|name| name.to_string()))).unwrap();
+    let (now, day) = (SystemTime::now(), Duration::from_secs(86_400));
+    (params.not_before, params.not_after) = ((now - day).into(), (now + day).into());
+    params.extended_key_usages =
+        vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
+    params
+}
+
+pub fn self_signed(params: CertificateParams) -> rcgen::CertifiedKey<KeyPair> {
+    let signing_key = KeyPair::generate().unwrap();
+    rcgen::CertifiedKey { cert: params.self_signed(&signing_key).unwrap(), signing_key }
+}
+
 type Handler = dyn Fn(&Request, Reply) -> Reply + Send + Sync;
 
 pub struct Server {
@@ -138,9 +156,7 @@ impl Server {
 
     /// Also returns the PEM certificate that a client must trust.
     pub fn start_tls(root: &Path) -> (Self, String) {
-        let made =
-            rcgen::generate_simple_self_signed(["127.0.0.1".to_owned(), "origin.test".to_owned()])
-                .unwrap();
+        let made = self_signed(short_lived(&["127.0.0.1", "origin.test"]));
         let certificate = made.cert.pem();
         (Self::start_with(root, &certificate, &made.signing_key.serialize_pem(), None), certificate)
     }
