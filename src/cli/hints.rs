@@ -35,11 +35,15 @@ pub fn for_reason(reason: &Reason) -> Option<String> {
             "it is damaged, or from another release: name the release with --release"
         }
         Reason::OtherBuild => {
-            "distributions and cloud providers rebuild these binaries, and theirs differ too. Check \
-             --release and --platform; `kubesum install` gets the published binary"
+            "it may be of another release, as on a node that has yet to be upgraded. Distributions and cloud \
+             providers rebuild these binaries, and theirs differ too. Check --release and --platform; `kubesum install` gets the published binary"
         }
-        Reason::Derived | Reason::Behind => "`kubesum mirror -o MIRROR` repairs a mirror",
-        Reason::Absent => "`kubesum fetch` or `kubesum mirror` gets what is missing",
+        Reason::Derived | Reason::Behind => {
+            "`kubesum mirror -o MIRROR`, with the same source of digests, repairs a mirror"
+        }
+        Reason::Absent => {
+            "`kubesum fetch` or `kubesum mirror` gets what is missing; a delta is checked with --since"
+        }
         Reason::NotWhereListed => {
             "paths are relative to the list; --ignore-missing passes over absent files"
         }
@@ -63,7 +67,7 @@ pub fn for_reason(reason: &Reason) -> Option<String> {
              --remove NAME --with NAME@VERSION`, and give a mirror the same --remove"
         }
         Reason::Uncovered => {
-            "name a source that covers it too, or take it out with `kubesum mirror --remove WHAT -o MIRROR`"
+            "name a source that covers it too, or take it out with `kubesum mirror --remove WHAT -o MIRROR` and the same source"
         }
         Reason::PinUnpublished => "name a source that has every pinned release",
         Reason::Unpinned => "`kubesum lock --update` pins it afresh",
@@ -116,7 +120,7 @@ pub fn for_cause(cause: &Cause) -> Option<String> {
         } => "try again later; with --lock FILE, made by `kubesum lock`, no changelog is needed",
         Cause::Changelog { source, .. } => for_fault(source),
         Cause::NotCached(_) => {
-            "name a source of digests with --lock or --changelog. If you have none, run `kubesum \
+            "name a source of digests with --changelog or, except for `lock` itself, --lock. If you have none, run `kubesum \
              lock RELEASE` where there is a network, and carry that file across by a route you trust"
         }
         Cause::InsecureDigests(_) => "use https, or save the changelog and name the file",
@@ -252,11 +256,6 @@ pub fn for_cause(cause: &Cause) -> Option<String> {
             "check the name and the tag, or the address"
         }
         Cause::Push { source: Fault::Offline, .. } => "drop --offline, or set KUBESUM_OFFLINE=0",
-        Cause::Push { source: Fault::Connection(words), .. }
-            if words.contains("corrupt message") =>
-        {
-            "if the registry speaks plain HTTP, write http:// before it"
-        }
         Cause::Push {
             source:
                 Fault::Registry { code: 400 | 402 | 404.., .. }
@@ -303,6 +302,9 @@ fn for_fault(fault: &Fault) -> &'static str {
         }
         Fault::WrongCertificate(_) => {
             "use a name that the certificate has, and check this machine's clock"
+        }
+        Fault::Connection(words) if words.contains("corrupt message") => {
+            "if the server speaks plain HTTP, write http:// before it"
         }
         Fault::ClientCertificate(_) => {
             "pass a certificate and its key, in one file, with --client-cert"

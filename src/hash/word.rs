@@ -101,6 +101,7 @@ const INITIAL: [u64; 8] = [
 
 /// The fractional parts of the cube roots of the first 80 primes.
 #[rustfmt::skip]
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 const CONSTANTS: [u64; 80] = [
     0x428a2f98d728ae22, 0x7137449123ef65cd, 0xb5c0fbcfec4d3b2f, 0xe9b5dba58189dbbc,
     0x3956c25bf348b538, 0x59f111f1b605d019, 0x923f82a4af194f9b, 0xab1c5ed5da6d8118,

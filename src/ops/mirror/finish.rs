@@ -52,8 +52,15 @@ impl Kubesum {
             self.remove(update, &plan, removal, lock_file.is_some(), report).await?;
         }
 
-        let last =
-            if has_failed { update.with_leaving(&pinned) } else { update.with_uncovered(&pinned) };
+        let action = Some(if lock_file.is_some() { Action::Removed } else { Action::WouldRemove });
+        let staying = update.with_uncovered(&pinned);
+        let images = update
+            .gone
+            .images()
+            .filter(|pin| !has_failed && staying.image(&pin.reference).is_none());
+        report.entries.extend(images.map(|pin| Entry { action, ..pin.into() }));
+
+        let last = if has_failed { update.with_leaving(&pinned) } else { staying };
         let Some(file) = lock_file else {
             report.entries.extend(foreseen_lock(update, &last));
             return Ok(());

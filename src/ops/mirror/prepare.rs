@@ -137,6 +137,18 @@ impl Kubesum {
             }
         }
         let (leaving, gone) = self.leaving(&found, &old, options)?;
+        // After an update, `--remove 1.36` hardly means the patch that has just been pinned too.
+        let pinned = sources.catalog().versions();
+        for series in options.remove.iter().filter(|_| sources.catalog().is_lock) {
+            let is_superseded =
+                |release: &Version| series.covers(release) && !pinned.contains(release);
+            if let Some(&both) = pinned
+                .iter()
+                .find(|release| series.covers(release) && leaving.iter().any(is_superseded))
+            {
+                return Err(Cause::AskedAndRemoved(both.clone()).into());
+            }
+        }
         let (mut on_disk, astray, kept) =
             (found.downloads(), found.astray(), old.clone().without(&gone));
         on_disk.retain(|release, _| !leaving.contains(release));

@@ -88,6 +88,14 @@ impl Kubesum {
                 sources.catalog(),
             ));
         }
+        let source = sources.catalog();
+        if let Some((_, digest)) =
+            report.lock_sha256.zip(source.lock_sha256()).filter(|(own, source)| own != source)
+        {
+            report
+                .notes
+                .insert(0, format!("that is the mirror's own lock; {} has {digest}", source.name));
+        }
         let outcome = if options.dry_run { DRY_RUN } else { "nothing changed" };
         report.notes.extend((!report.changed).then(|| outcome.to_owned()));
         conclude(report, "file")
@@ -110,12 +118,6 @@ impl Kubesum {
         {
             report.notes.push("a blob that a new image turns out to share would stay".to_owned());
         }
-        let source = sources.catalog();
-        report.notes.extend(
-            source
-                .lock_sha256()
-                .map(|digest| format!("that is the mirror's own lock; the source's is {digest}")),
-        );
         for name in &update.left_alone {
             let warning = format!(
                 "{name} is in the mirror, and is left unchecked: {} has no digests for it",

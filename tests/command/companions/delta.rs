@@ -75,7 +75,13 @@ fn a_delta_has_only_the_news_and_completes_the_served_mirror() {
         .says("does not cover it")
         .says("--remove");
 
-    site.run(&format!("{SERVE} --remove v1.80.0 --remove runc@1.4.0")).exits(0).hides("unchecked");
+    site.run(&format!("{SERVE} --remove 1.80")).exits(2).says("exact versions");
+    let run = site
+        .run(&format!("{SERVE} --remove v1.80.0 --remove runc@1.4.0"))
+        .exits(0)
+        .hides("unchecked");
+    run.says("removed    registry.k8s.io/kube-proxy:v1.80.0")
+        .hides("removed    registry.k8s.io/pause");
     site.run("mirror --lock kubesum.lock --from $SITE -o fresh").exits(0);
     assert_eq!(site.contents("served"), site.contents("fresh"));
 

@@ -1,8 +1,7 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::time::Duration;
 
-use super::{MIRROR, Publisher, blob, lock, mirrored, serve};
+use super::{MIRROR, Publisher, lock, mirrored, serve};
 use crate::support::*;
 
 fn send(url: &str, request: &str, header: &str) -> TcpStream {
@@ -185,14 +184,14 @@ fn two_hundred_clients_get_right_bytes_in_little_memory_and_sigterm_lets_one_fin
     let (mut server, url) = serve(&site, "");
     let (request, right) = (
         format!("GET /v2/big/blobs/{}", site.layers["big:1 amd64"]),
-        site.read(&blob(&site.layers["big:1 amd64"])),
+        site.read(&super::blob(&site.layers["big:1 amd64"])),
     );
     let _idle: Vec<_> =
         (0..20).map(|_| TcpStream::connect(url.trim_start_matches("http://")).unwrap()).collect();
     // All have asked, and none reads until its turn.
     let mut slow: Vec<_> = (0..200).map(|_| send(&url, &request, "")).collect();
     slow.iter().for_each(|stream| assert_eq!(stream.peek(&mut [0]).unwrap(), 1));
-    std::thread::sleep(Duration::from_millis(500));
+    std::thread::sleep(std::time::Duration::from_millis(500));
     let last = slow.pop().unwrap();
     std::thread::scope(|scope| {
         for some in slow.chunks(25) {

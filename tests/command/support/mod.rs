@@ -1,8 +1,11 @@
 //! A made-up Kubernetes project to run the binary against.
 
+#[cfg(unix)]
 mod companions;
 mod server;
+#[cfg(unix)]
 mod signing;
+#[cfg(unix)]
 mod sigstore;
 
 use std::collections::BTreeMap;
@@ -10,12 +13,15 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::{LazyLock, Mutex};
-use std::time::{Duration, SystemTime};
+#[cfg(unix)]
+use std::time::Duration;
+use std::time::SystemTime;
 
 use serde_json::Value;
 use sha2::Digest;
 
 pub use server::{Framing, Reply, Request, Server, self_signed, short_lived};
+#[cfg(unix)]
 pub use sigstore::{Leaf, Sigstore};
 
 pub const CLIENT: &str = "kubernetes-client-linux-amd64.tar.gz";
