@@ -75,8 +75,12 @@ fn find((of, platform): &Slot, bytes: &[u8], name: &str) -> Result<Option<Artifa
     let is_its_own = of.companion.checksum_file(download.as_str()).0.contains(download.as_str());
     let subject = Path::new(if is_its_own { download.as_str() } else { "" });
     let mut lines = sums::parse_or_bare(bytes, name, subject)?;
+    if lines.is_empty() {
+        return Err(Cause::NothingListed { name: name.to_owned(), is_empty: true });
+    }
     lines.retain(|sum| {
-        file_name(&sum.path) == download.as_str() && sum.digest.algorithm() == Algorithm::Sha256
+        file_name(&sum.path).trim_end() == download.as_str()
+            && sum.digest.algorithm() == Algorithm::Sha256
     });
 
     let Some(line) = lines.first() else { return Ok(None) };

@@ -43,7 +43,7 @@ fn checksum_files_are_read_as_they_really_are() {
     };
     for text in [
         format!("{digest}  /home/runner/work/{name}\n").into(),
-        utf16(&format!("{digest} *{name}\n")),
+        utf16(&format!("{digest} *{name} \n")),
         format!("{}\r\n", digest.to_uppercase()).into(),
     ] {
         world.write(&file, text);
@@ -59,6 +59,7 @@ fn checksum_files_are_read_as_they_really_are() {
             format!("-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA512\n\n{digest}  {name}\n"),
             "cut short",
         ),
+        (String::new(), "lists no file"),
         ("<html>Sign in</html>".to_owned(), "malformed"),
     ] {
         world.write(&file, text);
