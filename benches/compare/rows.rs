@@ -44,7 +44,7 @@ pub fn all() -> Vec<Row> {
         fetch("HTTP", "$HTTP").in_memory(),
         fetch_signed(),
         fetch_signed().in_memory(),
-        mirror_tarballs("HTTP", "2.6x", "$HTTP"),
+        mirror_tarballs("HTTP, onto a disk", "2.6x", "$HTTP"),
         mirror_tarballs("HTTP", "", "$HTTP").in_memory(),
         mirror_tarballs("TLS", "1.5x", "$HTTPS"),
         mirror_binaries(),

@@ -35,7 +35,7 @@ pub fn for_reason(reason: &Reason) -> Option<String> {
             "it is damaged, or from another release: name the release with --release"
         }
         Reason::OtherBuild => {
-            "it may be of another release, as on a node that has yet to be upgraded. Distributions and cloud \
+            "it may be of another release, as on a node that has yet to be upgraded; and distributions and cloud \
              providers rebuild these binaries, and theirs differ too. Check --release and --platform; `kubesum install` gets the published binary"
         }
         Reason::Derived | Reason::Behind => {

@@ -32,7 +32,9 @@ fn every_command_in_the_guides_works() {
             )
         });
         if page.ends_with("provisioning.md") {
-            world.publish_file("v1.80.1", NODE, &tarball(&stamped));
+            for name in [NODE, &NODE.replace("amd64", "arm64")] {
+                world.publish_file("v1.80.1", name, &tarball(&stamped));
+            }
         }
         for named in ["containerd@2.1.4", "runc@1.4.0", "crictl@1.34.0"] {
             world.publish_companion(named);

@@ -12,7 +12,7 @@ mod images;
 mod install;
 #[cfg(unix)]
 mod interruptions;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod journey;
 mod library;
 mod lock;

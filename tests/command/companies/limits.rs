@@ -28,6 +28,9 @@ fn pins(releases: usize, each: usize) -> String {
 
 #[test]
 fn a_lock_is_refused_past_its_limits_and_cheap_below_them() {
+    if std::env::var_os("KUBESUM_TEST_BINARY").is_some() {
+        return skipped("this would measure the memory of an emulator");
+    }
     if !has_program("/usr/bin/time") {
         return;
     }

@@ -26,16 +26,16 @@ fn each_brings_what_is_needed_to_use_it() {
         let before = world.times("bin");
         install(&world, &format!("{NAMES} --offline")).exits(0).says("nothing changed");
         assert_eq!(world.times("bin"), before);
-        world.run(AUDIT).exits(0);
+        world.run(&format!("{AUDIT} --platform linux/amd64")).exits(0);
 
         let damaged = ["bridge", "ctr", "runc"];
         damaged.iter().for_each(|name| world.corrupt(&format!("bin/{name}")));
         assert_eq!(
-            world.run(AUDIT).exits(1).failures(),
+            world.run(&format!("{AUDIT} --platform linux/amd64")).exits(1).failures(),
             damaged.map(|name| format!("mismatch {name}"))
         );
         assert_eq!(install(&world, NAMES).exits(0).stdout.matches("replaced)").count(), 3);
-        world.run(AUDIT).exits(0);
+        world.run(&format!("{AUDIT} --platform linux/amd64")).exits(0);
     }
 }
 
