@@ -89,7 +89,9 @@ fn a_real_node_is_audited_with_pins_and_without() {
         .stdout;
     let release = said.trim().trim_start_matches("Kubernetes ");
     world.shell("tar -c kubernetes | gzip -1 >node.tar.gz").finish().exits(0);
-    let platform = kubesum::Platform::host().to_string();
+    // That is not this test's own where it runs in an emulator.
+    let machine = std::fs::read(folder.join("kubelet")).unwrap()[18];
+    let platform = if machine == 183 { "linux/arm64" } else { "linux/amd64" };
     world.publish_file(
         release,
         &format!("kubernetes-node-{}.tar.gz", platform.replace('/', "-")),
