@@ -104,7 +104,9 @@ impl<'a> Audit<'a> {
                 lists,
                 companion: companion.as_ref().map(|of| of.companion),
             };
-            let sums = (lists.is_some() || folder.has_sidecars()).then(|| Arc::new(sums));
+            // A folder that is gone lacks its downloads, and nothing is said of their sums.
+            let has_sums = !folder.files.is_empty() && (lists.is_some() || folder.has_sidecars());
+            let sums = has_sums.then(|| Arc::new(sums));
             Site { folder, release, companion, is_mirrored, sums }
         })
     }
