@@ -234,6 +234,9 @@ impl Audit<'_> {
             (Cause::NoTarballFor { kind, platform, .. }, _) if self.catalog.has_binaries() => {
                 format!("the lock pins no {kind} tarball for {platform}")
             }
+            (Cause::NoSuchTarball { wanted, .. }, _) if self.catalog.has_binaries() => {
+                format!("the lock pins no {wanted}")
+            }
             _ if !self.catalog.is_lock || site.release.is_some() => return Content::Unknown(cause),
             (Cause::NoSuchRelease { .. }, Some(claims)) => {
                 format!("it claims to be {claims}, and the lock does not pin that release")

@@ -110,3 +110,11 @@ fn an_installed_binary_of_a_kind_that_is_not_pinned_is_a_finding() {
         .exits(1)
         .says("no server tarball");
 }
+
+#[test]
+fn a_binary_for_a_platform_that_the_lock_lacks_is_a_finding() {
+    let world = pinned();
+    world.write("bin/kubelet", "\x7fELF\0v1.80.0\0\nbuild\tGOOS=linux\nbuild\tGOARCH=s390x\n");
+    let run = world.run("verify --installed bin --lock kubesum.lock --offline").exits(1);
+    run.says("the lock pins no tarball for linux/s390x");
+}
