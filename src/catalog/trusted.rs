@@ -57,6 +57,11 @@ impl Catalog {
         }
     }
 
+    /// Whether the source is known to have no word on that file.
+    pub fn lacks(&self, pin: &Artifact) -> bool {
+        matches!(self.published(pin), Ok(None))
+    }
+
     pub fn companion(&self, slot: &Slot) -> Result<Option<Artifact>> {
         let pinned = || self.pinned_companions().find(|pin| pin.slot().as_ref() == Some(slot));
         self.checksums.get(slot).cloned().unwrap_or_else(|| Ok(pinned().cloned()))

@@ -188,6 +188,14 @@ impl From<Reason> for Objection {
     }
 }
 
+impl Content {
+    /// A member's tarball and SHA-256.
+    pub fn as_member(&self) -> Option<(Artifact, Digest)> {
+        let Self::Member { tarball, digests } = self else { return None };
+        Some((Artifact::clone(tarball), *digests.last()?))
+    }
+}
+
 impl Expected {
     pub fn new(content: Content, place: Place) -> Self {
         Self { content, place, due: None, release: None, sums: None }

@@ -50,11 +50,9 @@ impl Outcome {
 
     /// The SHA-256 of each member.
     pub fn digests(self) -> Vec<(PathBuf, Artifact, Digest)> {
-        let member = |(content, _, mut paths): Found| match content {
-            Content::Member { tarball, digests } => {
-                Some((paths.pop()?.1, Artifact::clone(&tarball), *digests.last()?))
-            }
-            _ => None,
+        let member = |(content, _, mut paths): Found| {
+            let (tarball, sha256) = content.as_member()?;
+            Some((paths.pop()?.1, tarball, sha256))
         };
         self.found.into_iter().filter_map(member).collect()
     }

@@ -8,7 +8,7 @@ use crate::cause::Cause;
 use crate::check::Proof;
 use crate::concurrent::{blocking, each};
 use crate::hash::Digest;
-use crate::judge::{Change, Content, Observation, Observations, Place, Seen};
+use crate::judge::{Change, Observation, Observations, Place, Seen};
 use crate::layout;
 use crate::location::Location;
 use crate::plan::{Plan, Supply, Unpacking};
@@ -124,11 +124,8 @@ impl Worker<'_> {
     /// unpacked beyond a gap needs those too, and then only pins or reading the tarballs can tell.
     async fn members_of(&self, plan: &Plan, family: Unpacking) -> Vec<(PathBuf, Artifact, Digest)> {
         let bin = family.family().unwrap_or(Path::new("")).to_owned();
-        let planned = plan.below(&bin).filter_map(|(path, expected)| match &expected.content {
-            Content::Member { tarball, digests } => {
-                Some((path.clone(), Artifact::clone(tarball), *digests.last()?))
-            }
-            _ => None,
+        let planned = plan.below(&bin).filter_map(|(path, expected)| {
+            expected.content.as_member().map(|(tarball, sha256)| (path.clone(), tarball, sha256))
         });
         let mut members: Vec<_> = planned.collect();
         if members.is_empty() {

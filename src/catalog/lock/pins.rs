@@ -145,15 +145,17 @@ impl Lock {
         signed.extend(
             self.artifacts().filter(|pin| pin.needs_signature()).map(|pin| pin.release.clone()),
         );
-        let requests = std::mem::take(&mut self.requests).into_iter();
-        self.requests =
-            requests.map(|request| request.signed_if(|release| signed.contains(release))).collect();
+        self.sign_requests(|release| signed.contains(release));
+    }
+
+    fn sign_requests(&mut self, is_signed: impl Fn(&Version) -> bool) {
+        let signed = |request: Request| request.signed_if(&is_signed);
+        self.requests = std::mem::take(&mut self.requests).into_iter().map(signed).collect();
     }
 
     /// This lock with that demand for just these releases, in its requests and on its pins.
     pub(crate) fn signed_if(mut self, is_signed: impl Fn(&Version) -> bool) -> Self {
-        let requests = std::mem::take(&mut self.requests).into_iter();
-        self.requests = requests.map(|request| request.signed_if(&is_signed)).collect();
+        self.sign_requests(&is_signed);
         for pin in self.artifacts.values_mut().flat_map(BTreeMap::values_mut) {
             pin.signing =
                 if is_signed(&pin.release) { Signing::Recorded } else { Signing::Unasked };

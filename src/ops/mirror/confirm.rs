@@ -17,10 +17,9 @@ impl Kubesum {
     ///
     /// A cluster is upgraded node by node, so its mirror outlives the lock that it was filled from.
     pub(super) async fn uncovered_part(&self, catalog: &Catalog, own: &Lock) -> Result<Lock> {
-        let is_unknown = |pin: &Artifact| matches!(catalog.published(pin), Ok(None));
         let mut uncovered = own.part(|release| matches!(catalog.release(release), Ok(None)));
         own.companions()
-            .filter(|pin| is_unknown(pin))
+            .filter(|pin| catalog.lacks(pin))
             .for_each(|pin| uncovered.insert(pin.clone()));
         own.images()
             .filter(|pin| catalog.passes_over(pin))
@@ -46,7 +45,11 @@ impl Kubesum {
             Objection::new(Reason::Uncovered, note)
         };
         let judged = covered.downloads().map(|pin| {
-            if is_unknown(pin) { surplus(pin.into(), partly(pin)) } else { compare(pin, catalog) }
+            if catalog.lacks(pin) {
+                surplus(pin.into(), partly(pin))
+            } else {
+                compare(pin, catalog)
+            }
         });
         doubtful.extend(judged.filter(Entry::is_failure));
         let pins = doubtful.iter().filter(|entry| entry.status != Some(Status::Error)).count();

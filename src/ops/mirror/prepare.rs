@@ -130,7 +130,7 @@ impl Kubesum {
         if self.digests.since.is_some() {
             // The source has lost all that the older lock pins, and so cannot speak for that.
             let catalog = sources.catalog();
-            let has_more = old.downloads().any(|pin| matches!(catalog.published(pin), Ok(None)))
+            let has_more = old.downloads().any(|pin| catalog.lacks(pin))
                 || old.images().any(|pin| catalog.passes_over(pin));
             if has_more || options.removes_anything() {
                 return Err(Cause::NoDelta(root.to_owned()).into());

@@ -76,7 +76,7 @@ impl<'a> Audit<'a> {
     /// Whether the mirror's own lock explains a folder, and the source does not.
     pub(super) fn is_uncovered(&self, site: &Site<'_>) -> bool {
         let pins = &site.folder.pins;
-        !pins.is_empty() && pins.iter().all(|pin| matches!(self.catalog.published(pin), Ok(None)))
+        !pins.is_empty() && pins.iter().all(|pin| self.catalog.lacks(pin))
     }
 
     pub(super) fn sites(&self) -> impl Iterator<Item = Site<'a>> {
