@@ -7,6 +7,7 @@
 mod folder;
 mod partial;
 mod read;
+mod syncer;
 mod write;
 
 pub use folder::{create_folder, create_folder_within, folder_of, is_plain_folder_within};

@@ -7,8 +7,10 @@
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::folder_of;
+use super::syncer::Syncer;
 use crate::buffer::ALIGNMENT;
 use crate::cause::{Cause, IoContext, Result};
 use crate::os;
@@ -16,11 +18,12 @@ use crate::os;
 const SUFFIX: &str = ".kubesum-partial";
 
 pub struct Partial {
-    file: File,
+    file: Arc<File>,
     name: Name,
     target: PathBuf,
     length: u64,
     caching: Caching,
+    syncer: Syncer,
 }
 
 /// The outcome of asking for a partial file that other runs may want too.
@@ -132,7 +135,8 @@ impl Partial {
         } else {
             Caching::DirectUnsupported
         };
-        Self { file, name, target: target.to_owned(), length, caching }
+        let (file, target) = (Arc::new(file), target.to_owned());
+        Self { file, name, target, length, caching, syncer: Syncer::default() }
     }
 
     pub fn length(&self) -> u64 {
@@ -164,6 +168,9 @@ impl Partial {
             self.set_direct(false);
             self.caching = Caching::DirectUnsupported;
             written = self.write_at_end(bytes);
+        }
+        if self.name.path.is_some() {
+            written = written.and_then(|()| self.syncer.wrote(&self.file, bytes.len()));
         }
         // On a full disk, the space is worth more than the head start.
         self.name.keep = self.name.resumable && written.is_ok();
@@ -202,7 +209,10 @@ impl Partial {
 
     /// A full disk may show only now.
     fn sync(&mut self) -> Result<()> {
-        self.file.sync_all().inspect_err(|_| self.name.keep = false).cannot("write", &self.target)
+        self.syncer
+            .finish(&self.file)
+            .inspect_err(|_| self.name.keep = false)
+            .cannot("write", &self.target)
     }
 
     /// Gives the file its final name, if it is to have one, and returns it open at its start.

@@ -81,6 +81,18 @@ fn a_held_lock_on_cifs_is_waited_for() {
     );
 }
 
+/// The kernel tells of a failed write-back once, so the last sync would find nothing wrong.
+#[test]
+fn a_sync_that_fails_during_the_download_fails_the_file() {
+    if !has_program("strace") {
+        return;
+    }
+    let (world, _) = World::with_one_file(9_000_000);
+    let fetch = format!("strace -f -o calls -e inject=fdatasync:error=EIO kubesum {FETCH}");
+    world.shell(&fetch).finish().exits(3).says("Input/output error");
+    assert!(world.files("out").is_empty());
+}
+
 #[test]
 fn direct_writes_are_for_local_disks_only() {
     if !has_program("strace") {
