@@ -1,9 +1,11 @@
 //! Reusable buffers, aligned so that the disk can take them without a copy.
 
 use std::io::{self, Read};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
+
+use crate::concurrent::lock;
 
 /// Direct I/O needs addresses, offsets and lengths in multiples of this.
 pub const ALIGNMENT: usize = 4096;
@@ -17,7 +19,7 @@ pub struct Buffers(Arc<Mutex<Vec<Vec<u8>>>>);
 impl Buffers {
     /// An empty buffer for a stream's bytes from `offset`. When full, it ends on an aligned offset.
     pub fn take(&self, offset: u64) -> Buffer {
-        let free = self.0.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let free = lock(&self.0).pop();
         let memory = free.unwrap_or_else(|| vec![0; CHUNK + ALIGNMENT]);
         let start = memory.as_ptr().addr().wrapping_neg() % ALIGNMENT;
         let limit = start + CHUNK - (offset % ALIGNMENT as u64) as usize;
@@ -72,7 +74,7 @@ impl AsRef<[u8]> for Buffer {
 impl Drop for Buffer {
     fn drop(&mut self) {
         let memory = std::mem::take(&mut self.memory);
-        self.home.0.lock().unwrap_or_else(PoisonError::into_inner).push(memory);
+        lock(&self.home.0).push(memory);
     }
 }
 

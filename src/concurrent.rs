@@ -1,5 +1,7 @@
 //! Running work side by side, and keeping blocking work off the async threads.
 
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::task::JoinHandle;
@@ -42,5 +44,13 @@ pub async fn each<I, F: Future>(
 }
 
 pub fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
+    // Finding out takes some twenty system calls.
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    *CORES
+}
+
+/// A panic under the lock has been passed on by [`join`], and need not be repeated.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -4,9 +4,9 @@
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
-use std::sync::PoisonError;
 
 use super::{Checker, Sample};
+use crate::concurrent::lock;
 use crate::hash::{Digest, Hasher};
 use crate::store::open_with_size;
 
@@ -23,7 +23,7 @@ pub enum Glimpse {
 impl Checker {
     /// Hashes those of the files that are small, each for its digest. Blocks.
     pub fn hash_small(&self, files: &[(&Path, Digest)]) -> Vec<io::Result<Glimpse>> {
-        let spare = || self.rooms.lock().unwrap_or_else(PoisonError::into_inner);
+        let spare = || lock(&self.rooms);
         let mut memory = spare().pop().unwrap_or_else(|| vec![0; ROOM + MAX_SMALL as usize + 1]);
         let mut all = Vec::with_capacity(files.len());
         while all.len() < files.len() {

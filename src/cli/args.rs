@@ -46,7 +46,9 @@ pub struct Cli {
     verbose: bool,
 }
 
+// Defining the flags of all commands would take a tenth of a short run.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Show versions, newest first
     #[command(after_help = "Examples:
@@ -88,9 +90,7 @@ Examples:
   kubesum install stable kubectl --lock kubesum.lock --no-cache -o bin")]
     Install(Install),
     /// Pin digests in a lock file, move the pins, or check them
-    #[command(
-        mut_arg("lock", |lock| lock.help("The file to edit [default: kubesum.lock]")),
-        after_help = "A release that is added takes over the choices of one that is removed.
+    #[command(after_help = "A release that is added takes over the choices of one that is removed.
 
 Examples:
   kubesum lock 1.36 --kind client,node --platform linux/amd64 --binaries --images
@@ -252,6 +252,7 @@ pub struct Install {
 }
 
 #[derive(Args)]
+#[command(mut_arg("lock", |lock| lock.help("The file to edit [default: kubesum.lock]")))]
 #[command(group = ArgGroup::new("gates").multiple(true).requires("check").conflicts_with_all(["releases", "update", "binaries", "images", "image", "with", "remove"]))]
 pub struct Lock {
     /// v1.36.1, 1.36 or stable, to add to the file
@@ -397,6 +398,12 @@ fn formats(extra: &[&'static str]) -> impl TypedValueParser<Value = Format> {
 }
 
 impl Command {
+    /// Whether it may move whole tarballs or images.
+    pub fn is_heavy(&self) -> bool {
+        use Command::{Cache, Completions, List, Man, Releases};
+        !matches!(self, Releases(_) | List(_) | Cache(_) | Completions { .. } | Man { .. })
+    }
+
     pub fn format(&self) -> Format {
         match self {
             Self::Releases(Releases { format, .. })
@@ -444,11 +451,7 @@ impl Invocation {
 }
 
 pub fn parse() -> Result<Invocation, clap::Error> {
-    let unset_if_empty = |arg: clap::Arg| {
-        if arg.get_env().is_some_and(is_empty_variable) { arg.env(None) } else { arg }
-    };
-    let definition = Cli::command().mut_subcommands(|command| command.mut_args(unset_if_empty));
-    let definition = if brief::is_asked_for() { brief::of(definition) } else { definition };
+    let definition = if brief::is_asked_for() { brief::of(Cli::command()) } else { Cli::command() };
     let mut matches = definition.try_get_matches()?;
     let Cli { command, quiet, verbose } = Cli::from_arg_matches(&matches)?;
     let level = match (quiet, verbose) {
@@ -458,10 +461,6 @@ pub fn parse() -> Result<Invocation, clap::Error> {
     };
     let matches = matches.remove_subcommand().map(|(_, matches)| matches).unwrap_or_default();
     Ok(Invocation { command, matches, level })
-}
-
-fn is_empty_variable(name: &std::ffi::OsStr) -> bool {
-    std::env::var_os(name).is_some_and(|value| value.is_empty())
 }
 
 /// A program that asked for JSON must get it even when the other flags are wrong.

@@ -3,7 +3,7 @@
 use clap::{Arg, Command};
 
 /// Flags that several commands share and most runs need are named once, for all.
-const SHARED: &str = "output kind platform lock";
+const SHARED: &str = "output kind platform lock help";
 const OWN: [(&str, &str); 9] = [
     ("releases", "pre changelog offline format"),
     ("list", "images cves changelog format"),
@@ -20,9 +20,10 @@ pub fn is_asked_for() -> bool {
     std::env::args_os().any(|word| word == "-h")
 }
 
-pub fn of(whole: Command) -> Command {
+pub fn of(mut whole: Command) -> Command {
+    whole.build();
     let top = whole
-        .mut_args(|arg| arg.hide(true))
+        .mut_args(|arg| if arg.is_global_set() { arg.hide(true) } else { arg })
         .after_help("`kubesum COMMAND -h` shows its main flags, and --help all, with examples.");
     top.mut_subcommands(|command| {
         let Some((_, own)) = OWN.into_iter().find(|(name, _)| *name == command.get_name()) else {

@@ -25,6 +25,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kubesum::{ErrorKind, Level, ParseError};
+use tokio::runtime::{Builder, Runtime};
 
 use args::{Command, Format, Invocation, Listing};
 use outcome::{Failure, Output};
@@ -67,13 +68,7 @@ fn execute(
     invocation: &Invocation,
     terminal: &Arc<Terminal>,
 ) -> Result<outcome::Result<Output>, Interruption> {
-    // The async threads only move bytes from sockets, and a few keep up with any network.
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
-    let runtime = match tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(threads)
-        .enable_all()
-        .build()
-    {
+    let runtime = match runtime_for(&invocation.command) {
         Ok(runtime) => runtime,
         Err(cause) => {
             return Ok(Err(Failure::unavailable(format!("cannot start: {cause}"))));
@@ -98,6 +93,15 @@ fn execute(
     // Writers get a moment to tidy up. A thread that waits for standard input would never end.
     runtime.shutdown_timeout(Duration::from_secs(2));
     result
+}
+
+fn runtime_for(command: &Command) -> io::Result<Runtime> {
+    if !command.is_heavy() {
+        return Builder::new_current_thread().enable_all().build();
+    }
+    // The async threads only move bytes from sockets, and a few keep up with any network.
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
+    Builder::new_multi_thread().worker_threads(threads).enable_all().build()
 }
 
 fn render(

@@ -32,19 +32,19 @@ pub struct FilterArgs {
 #[command(next_help_heading = "Digests")]
 pub struct SourceArgs {
     /// A file, -, a URL, or a folder or URL/ of CHANGELOG-1.N.md; repeatable
-    #[arg(long, value_name = "SOURCE", env = "KUBESUM_CHANGELOG", hide_env = true)]
+    #[arg(long, value_name = "SOURCE", env = unless_empty("KUBESUM_CHANGELOG"), hide_env = true)]
     changelog: Vec<String>,
     /// Take digests from this lock file alone
-    #[arg(long, value_name = "FILE", env = "KUBESUM_LOCK", value_parser = path(), hide_env = true)]
+    #[arg(long, value_name = "FILE", env = unless_empty("KUBESUM_LOCK"), value_parser = path(), hide_env = true)]
     pub lock: Option<PathBuf>,
     /// Ask this copy of the CHANGELOG folder instead of GitHub
-    #[arg(long, value_name = "URL", env = "KUBESUM_UPSTREAM", hide_env = true)]
+    #[arg(long, value_name = "URL", env = unless_empty("KUBESUM_UPSTREAM"), hide_env = true)]
     upstream: Option<String>,
     /// Take published digests of images from this file or URL; repeatable
-    #[arg(long, value_name = "SOURCE", env = "KUBESUM_IMAGE_DIGESTS", hide_env = true)]
+    #[arg(long, value_name = "SOURCE", env = unless_empty("KUBESUM_IMAGE_DIGESTS"), hide_env = true)]
     image_digests: Vec<String>,
     /// Take companions' checksum files from this URL or folder instead of GitHub
-    #[arg(long, value_name = "BASE", env = "KUBESUM_COMPANION_DIGESTS", hide_env = true)]
+    #[arg(long, value_name = "BASE", env = unless_empty("KUBESUM_COMPANION_DIGESTS"), hide_env = true)]
     companion_digests: Option<String>,
     /// Ask afresh, past built-in and cached digests
     #[arg(long)]
@@ -52,27 +52,27 @@ pub struct SourceArgs {
     #[command(flatten)]
     cache: CacheArgs,
     /// Neither read nor write the cache
-    #[arg(long, env = "KUBESUM_NO_CACHE", hide_env = true, value_parser = BoolishValueParser::new())]
+    #[arg(long, env = unless_empty("KUBESUM_NO_CACHE"), hide_env = true, value_parser = BoolishValueParser::new())]
     no_cache: bool,
 
     /// Make no network request
-    #[arg(long, env = "KUBESUM_OFFLINE", hide_env = true, value_parser = BoolishValueParser::new(), help_heading = NETWORK)]
+    #[arg(long, env = unless_empty("KUBESUM_OFFLINE"), hide_env = true, value_parser = BoolishValueParser::new(), help_heading = NETWORK)]
     offline: bool,
     /// Further tries while a server delivers nothing [default: 5]
-    #[arg(long, value_name = "N", env = "KUBESUM_RETRIES", hide_env = true, help_heading = NETWORK)]
+    #[arg(long, value_name = "N", env = unless_empty("KUBESUM_RETRIES"), hide_env = true, help_heading = NETWORK)]
     retries: Option<u32>,
     /// The silence that ends a try [default: 15]
-    #[arg(long, value_name = "SECONDS", env = "KUBESUM_STALL_TIMEOUT", hide_env = true, value_parser = seconds, help_heading = NETWORK)]
+    #[arg(long, value_name = "SECONDS", env = unless_empty("KUBESUM_STALL_TIMEOUT"), hide_env = true, value_parser = seconds, help_heading = NETWORK)]
     stall_timeout: Option<Duration>,
     /// Trust this authority or server too
-    #[arg(long, value_name = "PEM", env = "KUBESUM_CA_FILE", value_parser = path(), hide_env = true, help_heading = NETWORK)]
+    #[arg(long, value_name = "PEM", env = unless_empty("KUBESUM_CA_FILE"), value_parser = path(), hide_env = true, help_heading = NETWORK)]
     ca_file: Vec<PathBuf>,
 }
 
 #[derive(Args)]
 pub struct CacheArgs {
     /// The cache's folder [default: ~/.cache/kubesum]
-    #[arg(long, value_name = "DIR", env = "KUBESUM_CACHE_DIR", value_parser = path(), hide_env = true)]
+    #[arg(long, value_name = "DIR", env = unless_empty("KUBESUM_CACHE_DIR"), value_parser = path(), hide_env = true)]
     cache_dir: Option<PathBuf>,
 }
 
@@ -82,25 +82,25 @@ const NETWORK: &str = "Network";
 #[command(next_help_heading = NETWORK)]
 pub struct DownloadArgs {
     /// Download from this URL or folder; repeatable
-    #[arg(long, value_name = "BASE", env = "KUBESUM_FROM", hide_env = true)]
+    #[arg(long, value_name = "BASE", env = unless_empty("KUBESUM_FROM"), hide_env = true)]
     from: Vec<String>,
     /// Show this certificate and key to the --from hosts
-    #[arg(long, value_name = "PEM", env = "KUBESUM_CLIENT_CERT", value_parser = path(), hide_env = true)]
+    #[arg(long, value_name = "PEM", env = unless_empty("KUBESUM_CLIENT_CERT"), value_parser = path(), hide_env = true)]
     client_cert: Option<PathBuf>,
     /// Connections in all, up to 32 [default: 8]
-    #[arg(long, value_name = "N", env = "KUBESUM_CONNECTIONS", hide_env = true)]
+    #[arg(long, value_name = "N", env = unless_empty("KUBESUM_CONNECTIONS"), hide_env = true)]
     connections: Option<usize>,
     /// The largest tarball or binary [default: 4GiB]
-    #[arg(long, value_name = "SIZE", env = "KUBESUM_MAX_SIZE", hide_env = true, value_parser = size)]
+    #[arg(long, value_name = "SIZE", env = unless_empty("KUBESUM_MAX_SIZE"), hide_env = true, value_parser = size)]
     max_size: Option<NonZeroU64>,
     /// Bytes a second in all, such as 10MiB
-    #[arg(long, value_name = "RATE", env = "KUBESUM_LIMIT_RATE", hide_env = true, value_parser = size)]
+    #[arg(long, value_name = "RATE", env = unless_empty("KUBESUM_LIMIT_RATE"), hide_env = true, value_parser = size)]
     limit_rate: Option<NonZeroU64>,
     /// Require Kubernetes' Sigstore signatures too
-    #[arg(long, env = "KUBESUM_SIGNATURES", hide_env = true, value_parser = BoolishValueParser::new(), help_heading = "Digests")]
+    #[arg(long, env = unless_empty("KUBESUM_SIGNATURES"), hide_env = true, value_parser = BoolishValueParser::new(), help_heading = "Digests")]
     signatures: bool,
     /// Check signatures with this Sigstore trust root, not the built-in one
-    #[arg(long, value_name = "JSON", env = "KUBESUM_TRUSTED_ROOT", value_parser = path(), hide_env = true, help_heading = "Digests")]
+    #[arg(long, value_name = "JSON", env = unless_empty("KUBESUM_TRUSTED_ROOT"), value_parser = path(), hide_env = true, help_heading = "Digests")]
     trusted_root: Option<PathBuf>,
 }
 
@@ -223,6 +223,10 @@ impl DownloadArgs {
 /// A variable that is empty counts as unset.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn unless_empty(variable: &'static str) -> Option<&'static str> {
+    std::env::var_os(variable).is_none_or(|value| !value.is_empty()).then_some(variable)
 }
 
 pub fn is_typed(flag: &str, matches: &ArgMatches) -> bool {

@@ -26,11 +26,16 @@ pub fn print(render: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()
 
 /// Breaks `text`, which stands after `indent` columns, between words. A log or a pipe gets it whole.
 pub fn fold(text: &str, indent: usize, screen: &Term) -> String {
-    let Some((_, columns)) = screen.size_checked() else { return text.to_owned() };
+    screen
+        .size_checked()
+        .map_or(text.to_owned(), |(_, columns)| fold_at(text, indent, columns.into()))
+}
+
+fn fold_at(text: &str, indent: usize, columns: usize) -> String {
     let (mut folded, mut column) = (String::new(), indent);
     for word in text.split_inclusive(' ') {
         // One that fits no line, such as a digest, may as well begin on this one.
-        let (width, columns) = (measure_text_width(word.trim_end()), usize::from(columns));
+        let width = measure_text_width(word.trim_end());
         if column + width > columns && indent + width <= columns {
             folded = format!("{}\n{:indent$}", folded.trim_end(), "");
             column = indent;
@@ -106,5 +111,17 @@ impl Reporter for Terminal {
             Level::Warning => self.labelled(NOTABLE, "warning:", text),
             _ => self.line(&printable(text)),
         }
+    }
+}
+
+#[test]
+fn text_is_folded_between_words_and_under_its_label() {
+    for (text, folded) in [
+        ("fits the row", "fits the row"),
+        ("one more than fits", "one more\n    than fits"),
+        ("got 0123456789abcdef so", "got 0123456789abcdef\n    so"),
+        ("全角の文字 は広い", "全角の文字\n    は広い"),
+    ] {
+        assert_eq!(fold_at(text, 4, 16), folded);
     }
 }

@@ -4,7 +4,7 @@
 //! stream gets its bytes through a [`Pipe`], and takes no lane while it has none.
 
 use std::io::{self, Read};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once};
 use std::time::Instant;
 
 use bytes::Bytes;
@@ -14,6 +14,7 @@ use super::lanes::MAX_LANES;
 use super::schedule::{Schedule, Turn};
 use super::stream::{SLICE, Stream, hash_one_slice_each};
 use super::{Backend, Hasher};
+use crate::concurrent::lock;
 
 /// Chunks that may wait in a pipe, so that the worker need not wait for the feeder.
 const PIPE_DEPTH: usize = 4;
@@ -134,7 +135,7 @@ impl Drop for Waker {
 
 impl Shared {
     fn schedule(&self) -> MutexGuard<'_, Schedule> {
-        self.schedule.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.schedule)
     }
 
     fn work(&self, worker: usize) {

@@ -1,7 +1,7 @@
 //! What all requests share: connections, credentials, proxies and certificates.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use reqwest::{ClientBuilder, Method, Proxy};
 use rustls::pki_types::CertificateDer;
@@ -17,7 +17,7 @@ use super::throttle::Throttle;
 use super::{Fault, Network, tls};
 use crate::buffer::Buffers;
 use crate::cause::{Cause, Result};
-use crate::concurrent::blocking;
+use crate::concurrent::{blocking, lock};
 use crate::descriptors::Shares;
 use crate::location::Address;
 use crate::progress::Progress;
@@ -66,12 +66,12 @@ impl Client {
 
     /// Gives servers that failed an earlier operation all their retries back.
     pub fn start_afresh(&self) {
-        let servers = self.health.lock().unwrap_or_else(PoisonError::into_inner);
+        let servers = lock(&self.health);
         servers.values().for_each(|health| health.forgive());
     }
 
     pub(super) fn health(&self, address: &Address) -> Arc<Health> {
-        let mut servers = self.health.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut servers = lock(&self.health);
         servers.entry(address.0.origin()).or_default().clone()
     }
 

@@ -1,11 +1,12 @@
 //! What last opened each repository on each host.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use url::Origin;
 
 use super::credentials::Secret;
+use crate::concurrent::lock;
 use crate::location::Address;
 
 /// Whoever holds the lock is getting a new one, and the others wait for that.
@@ -16,7 +17,7 @@ pub(super) struct Grants(Mutex<HashMap<(Origin, String), Grant>>);
 
 impl Grants {
     pub fn of(&self, address: &Address, repository: &str) -> Grant {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = lock(&self.0);
         all.entry((address.0.origin(), repository.to_owned())).or_default().clone()
     }
 }

@@ -1,10 +1,12 @@
 //! One rate limit, shared by all connections.
 
 use std::num::NonZeroU64;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
+
+use crate::concurrent::lock;
 
 /// How much idle time may be made up for. Timers fire late, and that would add up.
 const BURST: Duration = Duration::from_millis(20);
@@ -28,7 +30,7 @@ impl Throttle {
     pub(super) async fn pay_for(&self, bytes: usize) {
         let cost = Duration::from_secs_f64(bytes as f64 / self.bytes_per_second.get() as f64);
         let due = {
-            let mut paid_until = self.paid_until.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut paid_until = lock(&self.paid_until);
             let now = Instant::now();
             *paid_until = (*paid_until).max(now.checked_sub(BURST).unwrap_or(now)) + cost;
             *paid_until

@@ -1,6 +1,6 @@
 //! The paths that need no hashing: derived files, and those where nothing known belongs.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::worker::{Mode, Worker, glance};
 use crate::concurrent::{blocking, each};
@@ -19,22 +19,26 @@ impl Worker<'_> {
     pub async fn small_files(&self, plan: &Plan, seen: &mut Observations) {
         let files: Vec<_> =
             plan.files.iter().filter(|(path, _)| !seen.contains_key(*path)).collect();
+        // Syncs that wait side by side share the disk's commits.
+        let threads = self.checker.client.shares.downloads;
         for batch in files.chunks(BATCH) {
-            // Syncs that wait side by side share the disk's commits.
-            let observed = each(
-                self.checker.client.shares.downloads,
-                batch.to_vec(),
-                |(path, expected)| async move {
-                    let (owned, wanted, mode, root) =
-                        (path.clone(), expected.clone(), self.mode, self.root.clone());
-                    let mut observation =
-                        blocking(move || settle(&owned, &wanted, mode, &root)).await;
-                    self.warn_if_replaced(path, expected, &mut observation);
-                    (path.clone(), observation)
-                },
-            );
-            seen.extend(observed.await);
+            let shares = batch.chunks(batch.len().div_ceil(threads)).collect();
+            let observed = each(threads, shares, |share| self.settle_all(share)).await;
+            for (&(path, expected), mut observation) in
+                batch.iter().zip(observed.into_iter().flatten())
+            {
+                self.warn_if_replaced(path, expected, &mut observation);
+                seen.insert(path.clone(), observation);
+            }
         }
+    }
+
+    async fn settle_all(&self, files: &[(&PathBuf, &Expected)]) -> Vec<Observation> {
+        let files: Vec<_> =
+            files.iter().map(|&(path, file)| (path.clone(), file.clone())).collect();
+        let (mode, root) = (self.mode, self.root.clone());
+        blocking(move || files.iter().map(|(path, file)| settle(path, file, mode, &root)).collect())
+            .await
     }
 }
 

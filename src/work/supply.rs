@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{MutexGuard, PoisonError};
+use std::sync::MutexGuard;
 
 use super::signatures;
 use super::unpack::Unpacked;
@@ -11,7 +11,7 @@ use crate::buffer::Buffers;
 use crate::catalog::Artifact;
 use crate::cause::{IoContext, Result};
 use crate::check::{Destination, Verified, Wanted};
-use crate::concurrent::{blocking, each};
+use crate::concurrent::{blocking, each, lock};
 use crate::hash::Algorithm;
 use crate::judge::{Change, Content, Expected, Observation, Place, Seen};
 use crate::layout;
@@ -154,7 +154,7 @@ impl Worker<'_> {
     }
 
     fn fetched(&self) -> MutexGuard<'_, Vec<(Expected, Observation)>> {
-        self.fetched.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.fetched)
     }
 }
 

@@ -4,7 +4,7 @@
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use futures_util::stream;
@@ -13,7 +13,7 @@ use hyper::body::Frame;
 
 use crate::buffer::Buffers;
 use crate::cause::Cause;
-use crate::concurrent::blocking;
+use crate::concurrent::{blocking, lock};
 use crate::hash::{Algorithm, Fingerprint, Hasher};
 use crate::judge::Seen;
 use crate::oci::Blob;
@@ -56,7 +56,7 @@ pub(super) async fn send(
             })
         })))
     };
-    let found = || wrong.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    let found = || lock(&wrong).clone();
     let upload = Upload {
         digest: &digest,
         size: blob.size,
@@ -99,7 +99,7 @@ impl Reader {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Seen::Absent,
             Err(error) => Seen::Unreadable(Cause::io("read", &self.path, error)),
         };
-        *self.wrong.lock().unwrap_or_else(PoisonError::into_inner) = Some(seen);
+        *lock(&self.wrong) = Some(seen);
         Err(io::ErrorKind::InvalidData.into())
     }
 
