@@ -259,7 +259,7 @@ pub fn for_cause(cause: &Cause) -> Option<String> {
         Cause::Push {
             source:
                 Fault::Registry { code: 400 | 402 | 404.., .. }
-                | Fault::Status { code: 400 | 404 | 405, .. }
+                | Fault::Status { code: 400 | 402 | 404..=407 | 409..=428 | 430..500, .. }
                 | Fault::Refused(_),
             ..
         } => {

@@ -1,10 +1,10 @@
 //! A manifest or an index, in OCI's form or in Docker's.
 
 use bytes::Bytes;
-use oci_spec::image::Descriptor;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::descriptor::{Blob, Descriptor, System};
 use crate::hash::Digest;
 use crate::text::quote;
 
@@ -33,24 +33,17 @@ pub enum Parts {
     Image(Vec<Blob>),
 }
 
-#[derive(Clone, Copy)]
-pub struct Blob {
-    pub digest: Digest,
-    pub size: u64,
-}
-
 #[derive(Clone)]
 pub struct Child {
     pub blob: Blob,
-    /// Its system and architecture.
-    pub platform: Option<(String, String)>,
+    pub system: Option<System>,
     /// The sibling that it describes, if it is one of Docker's attestations.
     pub attests: Option<Digest>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Document {
+struct ManifestJson {
     media_type: Option<String>,
     manifests: Option<Vec<Descriptor>>,
     config: Option<Descriptor>,
@@ -63,7 +56,7 @@ impl Manifest {
         if bytes.len() as u64 > MAX_MANIFEST {
             return Err("is larger than 4 MiB".to_owned());
         }
-        let Document { media_type, manifests, config, layers } = serde_json::from_slice(&bytes)
+        let ManifestJson { media_type, manifests, config, layers } = serde_json::from_slice(&bytes)
             .map_err(|error| format!("is malformed: {}", quote(&error.to_string())))?;
         let (types, parts) = match (manifests, config, layers) {
             (Some(children), None, None) if children.len() > MAX_CHILDREN => {
@@ -74,7 +67,8 @@ impl Manifest {
                 Parts::Index(children.iter().map(child).collect::<Result<_, _>>()?),
             ),
             (None, Some(config), layers) => {
-                let blobs = [&config].into_iter().chain(layers.iter().flatten()).map(blob);
+                let blobs =
+                    [&config].into_iter().chain(layers.iter().flatten()).map(Descriptor::blob);
                 (&MEDIA_TYPES[2..], Parts::Image(blobs.collect::<Result<_, _>>()?))
             }
             // One that is both would be another image to each client.
@@ -98,26 +92,7 @@ impl Manifest {
     }
 }
 
-/// The system and architecture that an image's config names.
-pub fn platform_in(config: &[u8]) -> Option<(String, String)> {
-    let config: Value = serde_json::from_slice(config).ok()?;
-    let text = |key| config.get(key)?.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
-    text("os").zip(text("architecture"))
-}
-
-pub(super) fn blob(descriptor: &Descriptor) -> Result<Blob, String> {
-    let text = descriptor.digest().as_ref();
-    let digest = Digest::of_image(text)
-        .ok_or_else(|| format!("names {}, which is no SHA-256", quote(text)))?;
-    Ok(Blob { digest, size: descriptor.size() })
-}
-
 fn child(descriptor: &Descriptor) -> Result<Child, String> {
-    let platform =
-        descriptor.platform().as_ref().map(|p| (p.os().to_string(), p.architecture().to_string()));
-    let attests = descriptor
-        .annotations()
-        .as_ref()
-        .and_then(|notes| Digest::of_image(notes.get("vnd.docker.reference.digest")?));
-    Ok(Child { blob: blob(descriptor)?, platform, attests })
+    let attests = descriptor.annotation("vnd.docker.reference.digest").and_then(Digest::of_image);
+    Ok(Child { blob: descriptor.blob()?, system: descriptor.platform.clone(), attests })
 }

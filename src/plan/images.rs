@@ -13,7 +13,7 @@ use crate::judge::{
 };
 use crate::layout;
 use crate::oci::index::Tag;
-use crate::oci::{Blob, Child, Manifest, Parts};
+use crate::oci::{Blob, Child, Manifest, Parts, System};
 use crate::release::Platform;
 use crate::report::Reason;
 use crate::text::quote;
@@ -24,8 +24,8 @@ pub struct Layout {
     pub pins: Vec<PinnedImage>,
     /// Those that were verified, each parsed or with why it cannot be.
     pub manifests: HashMap<Digest, Result<Manifest, String>>,
-    /// The system and architecture in the config of each image that has no index, by its pin.
-    pub lone_platforms: HashMap<Digest, (String, String)>,
+    /// By manifest, what its config says, where no index does and that was read.
+    pub systems: HashMap<Digest, Option<System>>,
     pub plan: Plan,
     pub seen: Observations,
 }
@@ -62,13 +62,22 @@ pub enum Role {
     Data,
 }
 
+impl Tree<'_> {
+    /// The children whose blobs a mirror does not hold. One manifest may serve several platforms.
+    pub fn unchosen(&self) -> Vec<Digest> {
+        let with = |role| self.nodes.iter().filter(move |node| node.role == role);
+        let is_chosen = |digest: &Digest| with(Role::Chosen).any(|node| node.digest == *digest);
+        with(Role::Other).map(|node| node.digest).filter(|digest| !is_chosen(digest)).collect()
+    }
+}
+
 impl Layout {
     pub fn new(root: &Path, pins: Vec<PinnedImage>) -> Self {
         Self {
             root: root.to_owned(),
             pins,
             manifests: HashMap::new(),
-            lone_platforms: HashMap::new(),
+            systems: HashMap::new(),
             plan: Plan::default(),
             seen: Observations::new(),
         }
@@ -109,40 +118,61 @@ impl Layout {
                         if is_chosen(pin, child, children) { Role::Chosen } else { Role::Other }
                     };
                     tree.nodes.extend(children.iter().map(|child| node(&child.blob, role(child))));
-                    let is_for = |platform, child: &Child| {
-                        child.platform.is_none() || platform_of(child).as_ref() == Some(platform)
-                    };
-                    tree.lacking.extend(
-                        pin.platforms.named().filter(|platform| {
-                            !children.iter().any(|child| is_for(*platform, child))
-                        }),
-                    );
-                    if !tree.nodes.iter().any(|node| node.role == Role::Chosen) {
-                        tree.fault = Some(format!(
-                            "it has nothing for Linux on the chosen platforms, {}",
-                            pin.platforms
-                        ));
-                    }
+                    self.check_index(&mut tree, children);
                 }
             }
         }
-        if let Some((os, arch)) = self.lone_platforms.get(&pin.digest) {
-            let own = Platform::from_words(os, arch);
-            tree.lacking
-                .extend(pin.platforms.named().filter(|platform| Some(*platform) != own.as_ref()));
-            if os != "linux" || !pin.platforms.allows(own.as_ref()) {
-                tree.fault = Some(format!(
-                    "it is for {}, and not for {}",
-                    quote(&format!("{os}/{arch}")),
-                    pin.platforms
-                ));
+        if let Some(Some(system)) = self.systems.get(&pin.digest) {
+            let own = system.platform();
+            tree.lacking.extend(pin.platforms.named().filter(|named| Some(*named) != own.as_ref()));
+            if !is_wanted(pin, system) {
+                let own = quote(&system.to_string());
+                tree.fault = Some(format!("it is for {own}, and not for {}", pin.platforms));
             }
         }
         tree
     }
 
+    /// Finds out which of the chosen platforms an index has nothing for.
+    fn check_index(&self, tree: &mut Tree<'_>, children: &[Child]) {
+        let (pin, mut systems) = (tree.pin, Vec::new());
+        for child in children {
+            match (&child.system, self.systems.get(&child.blob.digest)) {
+                (Some(system), _) | (None, Some(Some(system))) => systems.push(system),
+                (None, Some(None)) => {}
+                // Until its config is read, it may be for any.
+                (None, None) => return,
+            }
+        }
+        let built: Vec<_> = systems.iter().filter_map(|system| system.platform()).collect();
+        tree.lacking.extend(pin.platforms.named().filter(|named| !built.contains(named)));
+        if !systems.iter().any(|system| is_wanted(pin, system)) {
+            let chosen = &pin.platforms;
+            tree.fault =
+                Some(format!("it has nothing for Linux on the chosen platforms, {chosen}"));
+        }
+    }
+
+    /// Each manifest whose platform only its config can tell, with that config.
+    pub fn telling_configs(&self) -> Vec<(Digest, Digest)> {
+        let mut manifests = Vec::new();
+        for pin in &self.pins {
+            match self.manifest(&pin.digest) {
+                Some(Manifest { parts: Parts::Index(children), .. }) => {
+                    let untold = children.iter().filter(|child| child.system.is_none());
+                    manifests.extend(untold.map(|child| child.blob.digest));
+                }
+                _ => manifests.push(pin.digest),
+            }
+        }
+        manifests
+            .into_iter()
+            .filter_map(|digest| Some((digest, self.config_of(&digest)?)))
+            .collect()
+    }
+
     /// The config of an image, if `manifest` was read and is no index.
-    pub fn config_of(&self, manifest: &Digest) -> Option<Digest> {
+    fn config_of(&self, manifest: &Digest) -> Option<Digest> {
         let Parts::Image(blobs) = &self.manifest(manifest)?.parts else { return None };
         blobs.first().map(|config| config.digest)
     }
@@ -155,7 +185,9 @@ impl Layout {
         };
         children
             .iter()
-            .filter_map(|child| platform_of(child).zip(self.config_of(&child.blob.digest)))
+            .filter_map(|child| {
+                child.system.as_ref()?.platform().zip(self.config_of(&child.blob.digest))
+            })
             .collect()
     }
 
@@ -274,16 +306,13 @@ impl Layout {
     }
 }
 
-fn platform_of(child: &Child) -> Option<Platform> {
-    child.platform.as_ref().and_then(|(os, arch)| Platform::from_words(os, arch))
+fn is_wanted(pin: &PinnedImage, system: &System) -> bool {
+    system.os == "linux" && pin.platforms.allows(system.platform().as_ref())
 }
 
 /// An attestation goes with what it attests.
 fn is_chosen(pin: &PinnedImage, child: &Child, siblings: &[Child]) -> bool {
     let child =
         siblings.iter().find(|sibling| Some(sibling.blob.digest) == child.attests).unwrap_or(child);
-    child
-        .platform
-        .as_ref()
-        .is_none_or(|(os, _)| os == "linux" && pin.platforms.allows(platform_of(child).as_ref()))
+    child.system.as_ref().is_none_or(|system| is_wanted(pin, system))
 }

@@ -1,5 +1,6 @@
 //! From a request to a file, or a range of one.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use hyper::{Method, Request, Response, StatusCode, header};
 use percent_encoding::percent_decode_str;
 use tokio::sync::Semaphore;
 
-use super::view::{Found, Mirror};
+use super::view::{Found, Mirror, View};
 use crate::buffer::Buffers;
 use crate::concurrent::blocking;
 use crate::progress::Level;
@@ -46,11 +47,11 @@ pub(super) async fn reply(
             );
         }
         ["v2"] => return json(reply, "{}".to_owned()),
+        ["v2", name @ .., "tags", "list"] => {
+            return tags(&*mirror.view().await, name, request, reply);
+        }
         ["v2", rest @ ..] => {
-            let mut query =
-                url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
-            let registry = query.find(|(key, _)| key == "ns").map(|(_, registry)| registry);
-            let registry = registry.filter(|registry| {
+            let registry = parameter(request, "ns").filter(|registry| {
                 request.headers().get(header::HOST).is_none_or(|host| host != &**registry)
             });
             mirror.view().await.in_registry(&mirror.root, rest, registry.as_deref())
@@ -86,6 +87,23 @@ pub(super) async fn reply(
             refusal(reply, StatusCode::INTERNAL_SERVER_ERROR, "UNKNOWN", "it cannot be read")
         }
     }
+}
+
+fn parameter<'a>(request: &'a Request<()>, name: &str) -> Option<Cow<'a, str>> {
+    let mut query = url::form_urlencoded::parse(request.uri().query()?.as_bytes());
+    query.find(|(key, _)| key == name).map(|(_, value)| value)
+}
+
+/// No pull needs this, but `skopeo inspect` does.
+fn tags(view: &View, name: &[&str], request: &Request<()>, reply: Builder) -> Reply {
+    let all = view.tags(name);
+    if all.is_empty() {
+        return refusal(reply, StatusCode::NOT_FOUND, "NAME_UNKNOWN", "it is not in this mirror");
+    }
+    let last = parameter(request, "last").unwrap_or_default();
+    let most = parameter(request, "n").and_then(|n| n.parse().ok()).unwrap_or(usize::MAX);
+    let page: Vec<_> = all.into_iter().filter(|tag| **tag > *last).take(most).collect();
+    json(reply, serde_json::json!({ "name": name.join("/"), "tags": page }).to_string())
 }
 
 fn send(

@@ -1,6 +1,6 @@
 //! What the mirror should hold, as its own lock and its index say. It is read again when they change.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -120,20 +120,7 @@ impl View {
         registry: Option<&str>,
     ) -> Option<Found> {
         let [name @ .., sort @ ("manifests" | "blobs"), wanted] = steps else { return None };
-        let name = name.join("/");
-        let mut images: Vec<_> = self
-            .images
-            .iter()
-            .filter(|image| {
-                image.reference.names().any(|own| own == name)
-                    || name
-                        == format!(
-                            "{}/{}",
-                            image.reference.registry(),
-                            image.reference.repository()
-                        )
-            })
-            .collect();
+        let mut images = self.called(&name.join("/"));
         let digest = match wanted.strip_prefix("sha256:") {
             Some(hex) => Digest::from_hex(Algorithm::Sha256, hex).ok()?,
             None => {
@@ -153,6 +140,23 @@ impl View {
         let media_type = images.iter().find_map(|image| image.blobs.get(&digest))?;
         let media_type = if *sort == "manifests" { (*media_type)? } else { BYTES };
         Some(Found { path: layout::blob(root, &digest), media_type, digest: Some(digest) })
+    }
+
+    /// The tags that can be pulled under this name, sorted.
+    pub fn tags(&self, name: &[&str]) -> BTreeSet<&str> {
+        let tags = self.called(&name.join("/")).into_iter().map(|image| image.reference.tag());
+        tags.filter(|tag| {
+            self.in_registry(Path::new(""), &[name, &["manifests", tag]].concat(), None).is_some()
+        })
+        .collect()
+    }
+
+    fn called(&self, name: &str) -> Vec<&Image> {
+        let is_called = |image: &Reference| {
+            image.names().any(|own| own == name)
+                || name.split_once('/') == Some((image.registry(), image.repository()))
+        };
+        self.images.iter().filter(|image| is_called(&image.reference)).collect()
     }
 
     pub fn file(&self, root: &Path, steps: &[&str]) -> Option<Found> {

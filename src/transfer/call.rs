@@ -55,7 +55,7 @@ impl Client {
         let Some(repository) = call.chosen.repository() else {
             return self.send(address, call, None).await;
         };
-        let grant = self.grants.of(address, repository);
+        let grant = self.grants.of(address, repository, call.access);
         let mut secret = grant.lock().await.clone();
         let mut challenges = 0;
         loop {
@@ -67,8 +67,7 @@ impl Client {
             let mut newest = grant.lock().await;
             // Another request may have answered the same challenge meanwhile.
             if *newest == secret || challenges == MAX_CHALLENGES {
-                let is_chosen = address.0.origin() == call.chosen.0.origin();
-                *newest = self.answer(address, is_chosen, response.headers()).await?;
+                *newest = self.answer(address, call, response.headers()).await?;
             }
             if *newest == secret {
                 return Ok(response);

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use http_auth::{ChallengeParser, ChallengeRef};
+use indexmap::IndexSet;
 use reqwest::Method;
 use reqwest::header::{self, HeaderMap, HeaderValue};
 use serde::Deserialize;
 use url::form_urlencoded;
 
-use super::Client;
-use super::Fault;
 use super::credentials::Secret;
-use super::request::{Call, Payload};
+use super::request::{Access, Call, Payload};
+use super::{Client, Fault};
 use crate::location::Address;
 
 const MAX_TOKEN_REPLY: u64 = 1 << 20;
@@ -23,92 +23,113 @@ struct TokenReply {
 }
 
 impl Client {
-    /// What to ask again with, if there is anything. A host that we were only redirected to is
-    /// not `is_chosen`, and gets no login.
+    /// What to ask again with, if there is anything. A host that `call` was only redirected to gets
+    /// no login, nor a token that one would buy elsewhere.
     pub(super) async fn answer(
         &self,
         address: &Address,
-        is_chosen: bool,
+        call: &Call<'_>,
         reply: &HeaderMap,
     ) -> Result<Option<Secret>, Fault> {
         let values =
             reply.get_all(header::WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
-        let challenges: Vec<_> =
-            values.flat_map(|value| ChallengeParser::new(value).flatten()).collect();
+        let mut challenges = values.flat_map(|value| ChallengeParser::new(value).flatten());
+        let bearer = challenges.find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"));
+        let is_chosen = address.0.origin() == call.chosen.0.origin();
         let login = if is_chosen {
             self.credentials.login_for(address, &self.progress).await?
         } else {
             None
         };
-        match challenges.iter().find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer")) {
-            Some(challenge) => self.token(address, challenge, login).await.map(Some),
-            None => Ok(login.filter(|login| matches!(login, Secret::Login { .. }))),
+        let Some(challenge) = bearer else {
+            return Ok(login.filter(|login| matches!(login, Secret::Login { .. })));
+        };
+
+        let request = TokenRequest::of(address, &challenge, call.access)?;
+        let is_elsewhere = request.realm.0.origin() != address.0.origin();
+        if login.is_some() && is_elsewhere && !request.realm.is_secure() {
+            return Err(Fault::SecretInTheClear("the registry's login"));
         }
+        let access = if is_elsewhere && !is_chosen { Access::Anonymous } else { call.access };
+        self.token(&request, login, access).await.map(Some)
     }
 
     async fn token(
         &self,
-        registry: &Address,
-        challenge: &ChallengeRef<'_>,
+        request: &TokenRequest,
         login: Option<Secret>,
+        access: Access,
     ) -> Result<Secret, Fault> {
+        let (address, form) = match &login {
+            Some(Secret::Token(refresh)) => (request.realm.clone(), Some(request.as_form(refresh))),
+            _ => (request.as_address(), None),
+        };
+        let body = || form.clone().unwrap_or_default().into();
+        let mut call = Call::new(Method::GET, &address, HeaderMap::new(), Payload::Digests);
+        call.access = access;
+        if form.is_some() {
+            let sort = HeaderValue::from_static("application/x-www-form-urlencoded");
+            call.headers.insert(header::CONTENT_TYPE, sort);
+            call = Call { method: Method::POST, body: Some(&body), ..call };
+        }
+        let response =
+            self.send(&address, &call, login.as_ref().filter(|_| form.is_none())).await?;
+        let response = self.accept(&address, &call, response).await?;
+        let bytes = self.whole_body(response, MAX_TOKEN_REPLY).await?;
+        serde_json::from_slice::<TokenReply>(&bytes)
+            .ok()
+            .and_then(|reply| reply.token.filter(|token| !token.is_empty()).or(reply.access_token))
+            .filter(|token| HeaderValue::from_str(token).is_ok())
+            .map(Secret::Token)
+            .ok_or_else(|| Fault::Refused(format!("{address} gave no usable token")))
+    }
+}
+
+/// Which token to ask for, and where.
+struct TokenRequest {
+    realm: Address,
+    service: Option<String>,
+    scopes: IndexSet<String>,
+}
+
+impl TokenRequest {
+    fn of(asked: &Address, challenge: &ChallengeRef<'_>, access: Access) -> Result<Self, Fault> {
         let parameter = |name: &str| {
-            challenge
-                .params
-                .iter()
-                .find(|(key, _)| key.eq_ignore_ascii_case(name))
-                .map(|(_, value)| value.to_unescaped())
+            let found = challenge.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
+            found.map(|(_, value)| value.to_unescaped())
         };
         let realm = parameter("realm")
-            .and_then(|realm| registry.0.join(&realm).ok())
-            .and_then(Address::new);
-        let mut realm = realm.ok_or_else(|| {
+            .and_then(|realm| Address::new(asked.0.join(&realm).ok()?))
+            .ok_or_else(|| {
             Fault::Refused("the registry names no usable place to get a token".to_owned())
         })?;
-        if login.is_some() && !realm.is_secure() && realm.0.origin() != registry.0.origin() {
-            return Err(Fault::SecretInTheClear("the registry's login"));
-        }
-        let scopes = parameter("scope").unwrap_or_default();
-        let service = parameter("service");
-        let mut pairs: Vec<_> = service.iter().map(|service| ("service", &**service)).collect();
+        let named = parameter("scope").unwrap_or_default();
+        // A challenge names at most what this one request needs.
+        let own = asked.repository().and_then(|name| match access {
+            Access::Push => Some(format!("repository:{name}:pull,push")),
+            _ => named.is_empty().then(|| format!("repository:{name}:pull")),
+        });
+        let scopes = own.into_iter().chain(named.split_whitespace().map(str::to_owned)).collect();
+        Ok(Self { realm, service: parameter("service"), scopes })
+    }
 
-        let (mut form, mut headers) = (None, HeaderMap::new());
-        if let Some(Secret::Token(refresh)) = &login {
-            pairs.extend([
-                ("scope", &*scopes),
-                ("grant_type", "refresh_token"),
-                ("client_id", "kubesum"),
-                ("refresh_token", refresh),
-            ]);
-            form =
-                Some(form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish());
-            headers.insert(
-                header::CONTENT_TYPE,
-                HeaderValue::from_static("application/x-www-form-urlencoded"),
-            );
-        } else {
-            pairs.extend(scopes.split_whitespace().map(|scope| ("scope", scope)));
-            Arc::make_mut(&mut realm.0).query_pairs_mut().extend_pairs(pairs);
-        }
-        let body = || form.clone().unwrap_or_default().into();
-        let call = match form {
-            Some(_) => Call {
-                body: Some(&body),
-                ..Call::new(Method::POST, &realm, headers, Payload::Digests)
-            },
-            None => Call::new(Method::GET, &realm, headers, Payload::Digests),
-        };
-        let login = login.as_ref().filter(|_| form.is_none());
-        let response = self.accept(&realm, &call, self.send(&realm, &call, login).await?).await?;
-        let reply = serde_json::from_slice::<TokenReply>(
-            &self.whole_body(response, MAX_TOKEN_REPLY).await?,
-        )
-        .ok();
-        let token = reply
-            .and_then(|reply| reply.token.filter(|token| !token.is_empty()).or(reply.access_token));
-        let token = token.filter(|token| HeaderValue::from_str(token).is_ok());
-        token
-            .map(Secret::Token)
-            .ok_or_else(|| Fault::Refused(format!("{realm} gave no usable token")))
+    fn as_address(&self) -> Address {
+        let mut address = self.realm.clone();
+        Arc::make_mut(&mut address.0)
+            .query_pairs_mut()
+            .extend_pairs(self.service.iter().map(|service| ("service", service)))
+            .extend_pairs(self.scopes.iter().map(|scope| ("scope", scope)));
+        address
+    }
+
+    /// OAuth 2, for the identity tokens that Docker keeps in place of passwords.
+    fn as_form(&self, refresh_token: &str) -> String {
+        form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(self.service.iter().map(|service| ("service", service)))
+            .append_pair("scope", &Vec::from_iter(self.scopes.clone()).join(" "))
+            .append_pair("grant_type", "refresh_token")
+            .append_pair("client_id", "kubesum")
+            .append_pair("refresh_token", refresh_token)
+            .finish()
     }
 }

@@ -13,6 +13,7 @@ use super::credentials::Credentials;
 use super::grants::Grants;
 use super::health::Health;
 use super::proxy::Proxies;
+use super::request::Access;
 use super::throttle::Throttle;
 use super::{Fault, Network, tls};
 use crate::buffer::Buffers;
@@ -87,9 +88,14 @@ impl Client {
         self.proxies.get_or_init(Proxies::from_environment).as_ref().map_err(Fault::clone)
     }
 
-    pub(super) async fn http(&self, address: &Address) -> Result<&reqwest::Client, Fault> {
+    pub(super) async fn http(
+        &self,
+        address: &Address,
+        access: Access,
+    ) -> Result<&reqwest::Client, Fault> {
         let (loopback, tls, proxies) = (address.is_loopback(), address.is_tls(), self.proxies()?);
-        let identity = self.credentials.identity_for(address);
+        let identity =
+            self.credentials.identity_for(address).filter(|_| access != Access::Anonymous);
         let cell =
             &self.http[usize::from(loopback)][usize::from(tls)][usize::from(identity.is_some())];
         cell.get_or_try_init(async || {

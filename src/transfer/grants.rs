@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use url::Origin;
 
 use super::credentials::Secret;
+use super::request::Access;
 use crate::concurrent::lock;
 use crate::location::Address;
 
@@ -13,11 +14,11 @@ use crate::location::Address;
 pub(super) type Grant = Arc<tokio::sync::Mutex<Option<Secret>>>;
 
 #[derive(Default)]
-pub(super) struct Grants(Mutex<HashMap<(Origin, String), Grant>>);
+pub(super) struct Grants(Mutex<HashMap<(Origin, String, Access), Grant>>);
 
 impl Grants {
-    pub fn of(&self, address: &Address, repository: &str) -> Grant {
+    pub fn of(&self, address: &Address, repository: &str, access: Access) -> Grant {
         let mut all = lock(&self.0);
-        all.entry((address.0.origin(), repository.to_owned())).or_default().clone()
+        all.entry((address.0.origin(), repository.to_owned(), access)).or_default().clone()
     }
 }

@@ -37,4 +37,5 @@ pub use fault::Fault;
 pub use file::Transfer;
 pub use network::Network;
 pub use repository::{Repository, Upload};
+pub use request::Access;
 pub use tls::identity_in;

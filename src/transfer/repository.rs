@@ -6,7 +6,7 @@ use bytes::Bytes;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Body, Method, Response, StatusCode};
 
-use super::request::{Call, MakeBody, Payload, header_text, redirect};
+use super::request::{Access, Call, MakeBody, Payload, header_text, redirect};
 use super::retry::Retry;
 use super::{Client, Fault};
 use crate::location::Address;
@@ -18,6 +18,7 @@ pub struct Repository<'a> {
     client: &'a Client,
     /// `.../v2/NAME`.
     pub address: Address,
+    access: Access,
 }
 
 /// A blob to send. `body` is called for each try.
@@ -31,8 +32,8 @@ pub struct Upload<'a> {
 }
 
 impl<'a> Repository<'a> {
-    pub fn new(client: &'a Client, registry: &Address, name: &str) -> Self {
-        Self { client, address: registry.in_registry(name) }
+    pub fn new(client: &'a Client, registry: &Address, name: &str, access: Access) -> Self {
+        Self { client, address: registry.in_registry(name), access }
     }
 
     pub async fn has_blob(&self, digest: &str) -> Result<bool, Fault> {
@@ -41,7 +42,11 @@ impl<'a> Repository<'a> {
 
     /// What the registry says that a tag or a digest is, if it has that.
     pub async fn digest_of(&self, manifest: &str) -> Result<Option<String>, Fault> {
-        let found = self.head(&format!("manifests/{manifest}")).await?;
+        let found = match self.head(&format!("manifests/{manifest}")).await {
+            // That is how Artifactory says that it has none. If it is meant, the writes will tell.
+            Err(fault) if fault.status() == Some(403) && self.access == Access::Push => None,
+            found => found?,
+        };
         Ok(found.map(|response| header_text(&response, DIGEST).unwrap_or_default().to_owned()))
     }
 
@@ -56,8 +61,7 @@ impl<'a> Repository<'a> {
             (self.address.join(&format!("manifests/{name}")), || Body::from(bytes.clone()));
         let headers =
             HeaderMap::from_iter([(header::CONTENT_TYPE, HeaderValue::from_static(media_type))]);
-        let call =
-            Call { body: Some(&body), ..Call::new(Method::PUT, &address, headers, Payload::File) };
+        let call = Call { body: Some(&body), ..self.call(Method::PUT, &address, headers) };
         let response = self.retrying(|| self.client.call(&call)).await?;
         match header_text(&response, DIGEST) {
             None if response.status() != StatusCode::CREATED => Err(Fault::Refused(
@@ -69,13 +73,23 @@ impl<'a> Repository<'a> {
 
     /// If a `sibling` has the blob, the registry may take it from there, and nothing is sent.
     pub async fn put_blob(&self, upload: &Upload<'_>, sibling: Option<&Self>) -> Result<(), Fault> {
-        let mut start = self.address.join("blobs/uploads/");
+        let start = self.address.join("blobs/uploads/");
         if let Some(from) = sibling.and_then(|sibling| sibling.address.path().strip_prefix("/v2/"))
         {
-            Arc::make_mut(&mut start.0)
+            let mut mount = start.clone();
+            Arc::make_mut(&mut mount.0)
                 .query_pairs_mut()
                 .extend_pairs([("mount", upload.digest), ("from", from)]);
+            match self.retrying(|| self.upload(&mount, upload)).await {
+                // Some refuse a mount outright, where they should open an upload instead.
+                Err(fault) if matches!(fault.status(), Some(400..500)) => {}
+                done => return done,
+            }
         }
+        self.retrying(|| self.upload(&start, upload)).await
+    }
+
+    async fn upload(&self, start: &Address, upload: &Upload<'_>) -> Result<(), Fault> {
         let headers = |length: u64| {
             let sort = HeaderValue::from_static("application/octet-stream");
             HeaderMap::from_iter([
@@ -83,33 +97,29 @@ impl<'a> Repository<'a> {
                 (header::CONTENT_TYPE, sort),
             ])
         };
-        self.retrying(|| async {
-            let opened = self
-                .client
-                .call(&Call::new(Method::POST, &start, headers(0), Payload::File))
-                .await?;
-            if opened.status() == StatusCode::CREATED {
-                return Ok(());
-            }
-            let place = header_text(&opened, header::LOCATION).ok_or_else(|| {
-                Fault::Refused("the registry names no place to upload to".to_owned())
-            })?;
-            let mut place = redirect(&start, place)?;
-            Arc::make_mut(&mut place.0).query_pairs_mut().append_pair("digest", upload.digest);
-            let put = Call::new(Method::PUT, &place, headers(upload.size), Payload::File);
-            let put =
-                Call { chosen: &start, body: Some(upload.body), task: Some(upload.task), ..put };
-            match self.client.call(&put).await {
-                Err(_) if (upload.is_spoilt)() => Err(Fault::Changed),
-                sent => sent.map(drop),
-            }
-        })
-        .await
+        let opened = self.client.call(&self.call(Method::POST, start, headers(0))).await?;
+        if opened.status() == StatusCode::CREATED {
+            return Ok(());
+        }
+        let place = header_text(&opened, header::LOCATION)
+            .ok_or_else(|| Fault::Refused("the registry names no place to upload to".to_owned()))?;
+        let mut place = redirect(start, place)?;
+        Arc::make_mut(&mut place.0).query_pairs_mut().append_pair("digest", upload.digest);
+        let put = self.call(Method::PUT, &place, headers(upload.size));
+        let put = Call { chosen: start, body: Some(upload.body), task: Some(upload.task), ..put };
+        match self.client.call(&put).await {
+            Err(_) if (upload.is_spoilt)() => Err(Fault::Changed),
+            sent => sent.map(drop),
+        }
+    }
+
+    fn call<'c>(&self, method: Method, address: &'c Address, headers: HeaderMap) -> Call<'c> {
+        Call { access: self.access, ..Call::new(method, address, headers, Payload::File) }
     }
 
     async fn head(&self, within: &str) -> Result<Option<Response>, Fault> {
         let address = self.address.join(within);
-        let call = Call::new(Method::HEAD, &address, HeaderMap::new(), Payload::File);
+        let call = self.call(Method::HEAD, &address, HeaderMap::new());
         match self.retrying(|| self.client.call(&call)).await {
             Err(fault) if fault.is_not_found() => Ok(None),
             found => found.map(Some),

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use oci_spec::distribution::ErrorResponse;
 use reqwest::header::{self, HeaderMap, HeaderValue};
 use reqwest::{Body, Method, Response};
 
@@ -24,6 +23,16 @@ pub(super) enum Payload {
     Digests,
 }
 
+/// What the user's credentials are used for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Access {
+    /// Nothing: they stay at home.
+    Anonymous,
+    Pull,
+    /// Also for the reads of a push. Quay creates a repository only when a token to push is asked for.
+    Push,
+}
+
 pub type MakeBody<'a> = &'a (dyn Fn() -> Body + Sync);
 
 pub(super) struct Call<'a> {
@@ -36,6 +45,7 @@ pub(super) struct Call<'a> {
     pub body: Option<MakeBody<'a>>,
     /// While it advances, no reply is due yet.
     pub task: Option<&'a Task>,
+    pub access: Access,
 }
 
 impl<'a> Call<'a> {
@@ -51,7 +61,16 @@ impl<'a> Call<'a> {
             headers
                 .insert(header::ACCEPT, MEDIA_TYPES.join(", ").try_into().expect("they are ASCII"));
         }
-        Self { method, address, chosen: address, headers, payload, body: None, task: None }
+        Self {
+            method,
+            address,
+            chosen: address,
+            headers,
+            payload,
+            body: None,
+            task: None,
+            access: Access::Pull,
+        }
     }
 
     pub fn is_write(&self) -> bool {
@@ -75,11 +94,14 @@ impl Client {
             let _ = (url.set_username(""), url.set_password(None));
         }
         let mut request = self
-            .http(address)
+            .http(address, call.access)
             .await?
             .request(call.method.clone(), url)
             .headers(call.headers.clone());
-        let usual = || self.credentials.secret_for(address, call.payload == Payload::File);
+        let usual = || match call.access {
+            Access::Anonymous => Ok(None),
+            _ => self.credentials.secret_for(address, call.payload == Payload::File),
+        };
         request = match secret.map_or_else(usual, |secret| Ok(Some(secret.clone())))? {
             Some(Secret::Token(token)) => request.bearer_auth(token),
             Some(Secret::Login { user, password }) => request.basic_auth(user, Some(password)),
@@ -142,9 +164,9 @@ impl Client {
     }
 
     async fn complaint(&self, response: Response) -> Option<String> {
-        let reply: ErrorResponse =
+        let reply: serde_json::Value =
             serde_json::from_slice(&self.whole_body(response, MAX_COMPLAINT).await.ok()?).ok()?;
-        Some(text::quote(&secrets::redact(reply.detail().first()?.message().as_ref()?)))
+        Some(text::quote(&secrets::redact(reply["errors"][0]["message"].as_str()?)))
     }
 
     pub(super) async fn whole_body(

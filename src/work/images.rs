@@ -12,7 +12,7 @@ use crate::concurrent::{blocking, each};
 use crate::hash::{Algorithm, Digest, Hasher};
 use crate::judge::{Content, Expected, Observation, Place, Seen};
 use crate::location::Location;
-use crate::oci::{MAX_MANIFEST, Manifest, Reference, platform_in};
+use crate::oci::{MAX_MANIFEST, Manifest, Reference, System};
 use crate::plan::{Layout, Role};
 use crate::{layout, store};
 
@@ -28,15 +28,18 @@ impl Worker<'_> {
         let paths = layout.extend(|role| role == Role::Data);
         self.blobs(layout, paths).await;
 
-        let lone =
-            layout.pins.iter().filter_map(|pin| Some((pin.digest, layout.config_of(&pin.digest)?)));
-        for (pin, config) in lone.collect::<Vec<_>>() {
+        self.systems(layout).await;
+    }
+
+    /// Reads what images are for, where only their configs tell. Those must be on disk.
+    pub async fn systems(&self, layout: &mut Layout) {
+        for (manifest, config) in layout.telling_configs() {
             let path = layout::blob(&layout.root, &config);
-            let bytes = blocking(move || store::read_start(&path, MAX_MANIFEST)).await.ok();
-            let bytes = bytes.filter(|bytes| Hasher::digest(Algorithm::Sha256, bytes) == config);
-            layout.lone_platforms.extend(
-                bytes.and_then(|bytes| platform_in(&bytes)).map(|platform| (pin, platform)),
-            );
+            if let Ok(bytes) = blocking(move || store::read_start(&path, MAX_MANIFEST)).await
+                && Hasher::digest(Algorithm::Sha256, &bytes) == config
+            {
+                layout.systems.insert(manifest, System::in_config(&bytes));
+            }
         }
     }
 

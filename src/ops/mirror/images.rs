@@ -7,7 +7,7 @@ use super::prepare::Update;
 use crate::cause::{Cause, Result};
 use crate::concurrent::blocking;
 use crate::judge::Standing;
-use crate::oci::{MAX_MANIFEST, index};
+use crate::oci::{MAX_MANIFEST, Reference, index};
 use crate::ops::Kubesum;
 use crate::plan::Layout;
 use crate::store::Sweep;
@@ -23,18 +23,23 @@ impl Update<'_> {
         }
         let owned = path.clone();
         let bytes = blocking(move || store::read_start(&owned, MAX_MANIFEST)).await?;
-        // A tag of ours that points elsewhere is damage, and is repaired.
+        let Some(tags) = index::parse(&bytes) else {
+            return if is_ours { Ok(()) } else { Err(Cause::ForeignFiles(vec![path])) };
+        };
+        // A tag of ours that points elsewhere or has lost its name is damage, and is repaired.
+        let has_no_entry =
+            |image: &Reference| !tags.iter().any(|tag| tag.name.as_ref() == Some(image));
         let is_explained = |tag: &index::Tag| match &tag.name {
             Some(name) => {
                 self.old.image(name).is_some()
                     || self.new.image(name).is_some_and(|pin| pin.digest == tag.digest)
             }
-            None => self.old.images().any(|pin| pin.digest == tag.digest),
+            None => self
+                .old
+                .images()
+                .any(|pin| pin.digest == tag.digest && has_no_entry(&pin.reference)),
         };
-        match index::parse(&bytes).map_or(is_ours, |tags| tags.iter().all(is_explained)) {
-            true => Ok(()),
-            false => Err(Cause::ForeignFiles(vec![path])),
-        }
+        if tags.iter().all(is_explained) { Ok(()) } else { Err(Cause::ForeignFiles(vec![path])) }
     }
 
     /// Brings `index.json` up to date. One that would be empty goes with the last blobs instead.

@@ -42,27 +42,13 @@ impl Kubesum {
             confirmed
         };
 
-        let mut merged = Lock::default();
-        for pin in &pins {
-            let first = &pin.reference;
-            let clashes = |other: &&PinnedImage| {
-                let name = &other.reference;
-                (name.short_name(), name.tag()) == (first.short_name(), first.tag())
-                    && other.digest != pin.digest
-            };
-            if let Some(other) = pins.iter().find(clashes) {
-                let (first, second) = (first.clone(), other.reference.clone());
-                return Err(Cause::SameName { first, second }.into());
-            }
-            let release =
-                merged.image(first).map_or(pin.release.clone(), |same| same.release.clone());
-            merged.insert_image(PinnedImage { release, ..pin.clone() });
-        }
         if pins.is_empty() {
             return Err(Cause::NoPinnedImages(name).into());
         }
-        let mut layout = Layout::new(root, merged.images().cloned().collect());
-        self.worker(Mode::Observe, root).manifests(&mut layout).await;
+        let mut layout = Layout::new(root, merged(&pins)?);
+        let worker = self.worker(Mode::Observe, root);
+        worker.manifests(&mut layout).await;
+        worker.systems(&mut layout).await;
         Ok(blocking(move || {
             let own = own.unwrap_or_default();
             layout.pins = layout.pins.iter().map(|pin| as_held(&layout, &own, pin)).collect();
@@ -70,6 +56,29 @@ impl Kubesum {
         })
         .await)
     }
+}
+
+/// Pins that get one name in the registry must be one image, which is then for all their platforms.
+fn merged(pins: &[PinnedImage]) -> Result<Vec<PinnedImage>, Cause> {
+    let mut merged = Lock::default();
+    for pin in pins {
+        let name = &pin.reference;
+        let namesakes = pins.iter().filter(|PinnedImage { reference: other, .. }| {
+            (other.short_name(), other.tag()) == (name.short_name(), name.tag())
+        });
+        let release = merged.image(name).map_or(pin.release.clone(), |same| same.release.clone());
+        for other in namesakes {
+            if other.digest != pin.digest {
+                return Err(Cause::SameName {
+                    first: name.clone(),
+                    second: other.reference.clone(),
+                });
+            }
+            let (release, platforms) = (release.clone(), other.platforms.clone());
+            merged.insert_image(PinnedImage { release, platforms, ..pin.clone() });
+        }
+    }
+    Ok(merged.images().cloned().collect())
 }
 
 /// A mirror may have been made for fewer platforms than are pinned. One is left out only if its

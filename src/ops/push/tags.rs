@@ -22,7 +22,7 @@ use crate::parse::ParseError;
 use crate::plan::{Layout, Role, Tree};
 use crate::report::{Action, Entry, Report};
 use crate::text::list;
-use crate::transfer::{Fault, Repository};
+use crate::transfer::{Access, Fault, Repository};
 use crate::work::Mode;
 
 /// How [`Kubesum::push`] is to work. Start from the default and change what you need.
@@ -77,20 +77,14 @@ impl Kubesum {
             layout.seen.extend(absent.into_iter().map(|path| (path, Seen::Absent.into())));
         }
 
-        let (client, at_once) = (&*self.checker.client, self.checker.client.network.connections);
-        let mut pushes = each(at_once, layout.trees().collect(), |tree| async {
-            let (repository, top) = (
-                Repository::new(client, target, tree.pin.reference.short_name()),
-                top(&layout, &tree),
-            );
-            let before = if top.is_some() {
-                repository.digest_of(tree.pin.reference.tag()).await
-            } else {
-                Ok(None)
-            };
-            Push { tree, repository, top, before }
+        let at_once = self.checker.client.network.connections;
+        let access = if options.dry_run { Access::Pull } else { Access::Push };
+        let mut pushes = each(at_once, layout.trees().collect(), |tree| {
+            let name = tree.pin.reference.short_name();
+            Push::begin(&layout, tree, Repository::new(&self.checker.client, target, name, access))
         })
         .await;
+
         let mut wrong = Vec::new();
         if !options.dry_run {
             wrong = self.send_blobs(&layout, &mut pushes).await;
@@ -211,7 +205,19 @@ impl Kubesum {
     }
 }
 
-impl Push<'_> {
+impl<'a> Push<'a> {
+    async fn begin(layout: &Layout, tree: Tree<'a>, repository: Repository<'a>) -> Self {
+        let pinned = layout.manifest(&tree.pin.digest).filter(|_| layout.is_sound(&tree));
+        let Some(pinned) = pinned else {
+            return Self { tree, repository, top: None, before: Ok(None) };
+        };
+        let before = repository.digest_of(tree.pin.reference.tag()).await;
+        // A registry that has the whole image must not lose platforms to a smaller mirror.
+        let is_there = before.as_ref().is_ok_and(|old| *old == Some(tree.pin.digest.tagged()));
+        let left_out = if is_there { Vec::new() } else { tree.unchosen() };
+        Self { top: Some(Top::of(pinned, &left_out)), tree, repository, before }
+    }
+
     fn is_due(&self) -> bool {
         matches!((&self.top, &self.before), (Some(top), Ok(old)) if *old != Some(top.digest.tagged()))
     }
@@ -237,26 +243,24 @@ impl Push<'_> {
     }
 }
 
-/// A registry refuses an index whose children it does not have, so those are left out.
-fn top(layout: &Layout, tree: &Tree<'_>) -> Option<Top> {
-    let pinned @ Manifest { media_type, bytes, parts } =
-        layout.manifest(&tree.pin.digest).filter(|_| layout.is_sound(tree))?;
-    let others: Vec<_> =
-        tree.nodes.iter().filter(|node| node.role == Role::Other).map(|node| node.digest).collect();
-    let (Parts::Index(children), false) = (parts, others.is_empty()) else {
-        return Some(Top { digest: tree.pin.digest, media_type, bytes: bytes.clone(), note: None });
-    };
-    let kept = children
-        .iter()
-        .filter(|child| !others.contains(&child.blob.digest) && child.attests.is_none());
-    let platforms = list(
-        kept.filter_map(|child| child.platform.as_ref()).map(|(os, arch)| format!("{os}/{arch}")),
-    );
-    let bytes = pinned.without(&others);
-    let digest = Hasher::digest(Algorithm::Sha256, &bytes);
-    let note = format!(
-        "the mirror has only {platforms}, so the tag gets an index of that, {}",
-        digest.tagged()
-    );
-    Some(Top { digest, media_type, bytes, note: Some(note) })
+impl Top {
+    /// A registry refuses an index whose children it does not have, so those are `left_out`.
+    fn of(pinned: &Manifest, left_out: &[Digest]) -> Self {
+        let of_bytes = |bytes: Bytes| {
+            let digest = Hasher::digest(Algorithm::Sha256, &bytes);
+            Self { digest, media_type: pinned.media_type, bytes, note: None }
+        };
+        let (Parts::Index(children), [_, ..]) = (&pinned.parts, left_out) else {
+            return of_bytes(pinned.bytes.clone());
+        };
+        let kept = children
+            .iter()
+            .filter(|child| !left_out.contains(&child.blob.digest) && child.attests.is_none());
+        let platforms = list(kept.filter_map(|child| child.system.as_ref()));
+        let top = of_bytes(pinned.without(left_out));
+        let digest = top.digest.tagged();
+        let note =
+            format!("the mirror has only {platforms}, so the tag gets an index of that, {digest}");
+        Self { note: Some(note), ..top }
+    }
 }

@@ -187,7 +187,7 @@ fn a_manifest_that_lies_or_is_too_large_is_refused() {
     for (document, code, words) in [
         (with("size", json!(1)), 1, "its size is not the 1 bytes"),
         (with("size", json!(3)), 1, "its size is not the 3 bytes"),
-        (with("digest", json!("sha256:../../../../escaped")), 2, "malformed"),
+        (with("digest", json!("sha256:../../../../escaped")), 2, "no SHA-256"),
         (with("digest", json!(format!("sha512:{}", sha512(b"{}")))), 2, "no SHA-256"),
         (with("padding", json!("x".repeat(4 << 20))), 3, "limit of 4.0 MiB"),
         (json!({"schemaVersion": 2, "config": good, "manifests": []}), 2, "neither"),
@@ -246,4 +246,17 @@ fn a_tag_moves_only_when_its_new_image_is_whole_and_leaves_nothing_behind() {
     site.run(&format!("{MIRROR} --remove a.example/a:1")).exits(0);
     site.run(&MIRROR.replace("-o m", "-o fresh")).exits(0);
     assert_eq!(site.contents("m"), site.contents("fresh"));
+}
+
+#[test]
+fn a_tag_that_the_user_gave_a_pinned_image_is_not_dropped() {
+    let site = mirrored();
+    let mut index: serde_json::Value =
+        serde_json::from_slice(&site.read("m/images/index.json")).unwrap();
+    let mut own = index["manifests"][0].clone();
+    own["annotations"] = serde_json::json!({"org.opencontainers.image.ref.name": "mine"});
+    index["manifests"].as_array_mut().unwrap().push(own);
+    site.write("m/images/index.json", index.to_string());
+    site.run(MIRROR).exits(2).says("index.json");
+    assert_eq!(site.read("m/images/index.json"), index.to_string().as_bytes());
 }

@@ -5,6 +5,7 @@ mod pins;
 #[cfg(target_os = "linux")]
 mod programs;
 mod publisher;
+mod push;
 mod registries;
 mod serve;
 

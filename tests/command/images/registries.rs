@@ -68,6 +68,36 @@ fn tokens_are_got_and_renewed_and_no_other_host_sees_a_secret() {
 }
 
 #[test]
+fn a_host_behind_a_redirect_gets_no_token_that_a_login_buys() {
+    let site = pinned();
+    let other = Server::start(&site.path("site"));
+    let realm =
+        format!(r#"Bearer realm="{}/token",scope="repository:private:push""#, site.server.url);
+    other.behave(move |request, reply| match request.header("authorization") {
+        None => Reply::status(401).with("WWW-Authenticate", &realm),
+        Some(_) => reply,
+    });
+    let elsewhere = other.url.replace("127.0.0.1", "localhost");
+    site.server.behave(move |request, reply| {
+        match (&*request.path, request.header("authorization")) {
+            ("/token", None) => Reply::whole(r#"{"token": "for-anyone"}"#),
+            ("/token", Some(_)) => Reply::whole(r#"{"token": "for-the-user"}"#),
+            (path, _) if path.starts_with("/v2/") => Reply::redirect(format!("{elsewhere}{path}")),
+            _ => reply,
+        }
+    });
+    site.write("home/.netrc", "machine 127.0.0.1 login user password secret");
+    site.run(MIRROR).exits(0);
+    assert!(site.server.requests()[0].header("authorization").is_some());
+    assert!(
+        other
+            .requests()
+            .iter()
+            .all(|request| request.header("authorization") != Some("Bearer for-the-user"))
+    );
+}
+
+#[test]
 fn a_login_comes_from_dockers_helper_and_never_travels_in_the_clear() {
     let site = pinned();
     want_tokens(&site, Some(LOGIN), None);

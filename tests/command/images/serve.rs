@@ -53,6 +53,22 @@ fn every_file_of_the_mirror_is_served_whole_or_in_part() {
 }
 
 #[test]
+fn tags_are_listed_in_order_and_in_pages() {
+    let mut site = mirrored();
+    site.image("pause:3.6", 1);
+    lock(&site, "--image registry.k8s.io/pause:3.6").exits(0);
+    site.run(MIRROR).exits(0);
+    let (_server, url) = serve(&site, "");
+    for (query, tags) in
+        [("", r#""3.10.1","3.6""#), ("?n=1", r#""3.10.1""#), ("?last=3.10.1", r#""3.6""#)]
+    {
+        let body = String::from_utf8(get(&url, &format!("/v2/pause/tags/list{query}")).2).unwrap();
+        assert_eq!(body, format!(r#"{{"name":"pause","tags":[{tags}]}}"#));
+    }
+    assert_eq!(get(&url, "/v2/other/tags/list").0, 404);
+}
+
+#[test]
 fn an_image_answers_to_its_names_with_its_own_media_type() {
     let mut site = mirrored();
     let (_server, url) = serve(&site, "");

@@ -18,6 +18,8 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 
 #[derive(Clone, Debug)]
 pub struct Request {
+    pub method: String,
+    pub body: Vec<u8>,
     /// As sent, with its query.
     pub target: String,
     pub path: String,
@@ -266,7 +268,10 @@ impl State {
                 .take_while(|line| !line.is_empty())
                 .collect();
             let Some(first) = lines.first() else { return Ok(()) };
-            let request = self.record(&lines, connection);
+            let mut request = self.record(&lines, connection);
+            let length =
+                request.header("content-length").map_or(0, |length| length.parse().unwrap());
+            (&mut stream).take(length).read_to_end(&mut request.body)?;
             let normal = match first.split(' ').next() {
                 Some("GET") => self.file(&request),
                 Some("CONNECT") => Reply::status(200),
@@ -304,7 +309,18 @@ impl State {
         let mut log = self.log.lock().unwrap();
         let nth = log.iter().filter(|earlier| earlier.path == path).count();
         let at_once = self.at_once.fetch_add(1, SeqCst) + 1;
-        log.push(Request { target, path, headers, nth, at_once, connection, time: Instant::now() });
+        let (method, body) = (lines[0].split(' ').next().unwrap().to_owned(), Vec::new());
+        log.push(Request {
+            method,
+            body,
+            target,
+            path,
+            headers,
+            nth,
+            at_once,
+            connection,
+            time: Instant::now(),
+        });
         log.last().unwrap().clone()
     }
 
