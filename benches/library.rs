@@ -93,8 +93,8 @@ fn calls(criterion: &mut Criterion) {
         let mut changelog =
             "## Downloads for v1.36.1\nfilename | sha512 hash\n--- | ---\n".to_owned();
         for index in 0..22 {
-            let (name, bytes) =
-                (format!("kubernetes-node-linux-{index}.tar.gz"), noise(index, size));
+            let name = format!("kubernetes-node-linux-{index}.tar.gz");
+            let bytes = noise(index, size);
             let digest = Hasher::digest(Algorithm::Sha512, &bytes);
             let _ = writeln!(changelog, "[{name}](https://dl.example/{name}) | {digest}");
             fs::write(files.join(name), bytes).expect("a file");

@@ -90,8 +90,9 @@ impl Archive<'_> {
             allowance,
             is_stopped,
         });
-        let (mut held, mut wanted, mut scratch) =
-            (BTreeSet::new(), BTreeSet::new(), vec![0; CHUNK]);
+        let mut held = BTreeSet::new();
+        let mut wanted = BTreeSet::new();
+        let mut scratch = vec![0; CHUNK];
         let mut drain = |rest: &mut dyn Read| {
             while fill(&mut &mut *rest, &mut scratch).map_err(broken)? > 0 {}
             Ok::<_, Cause>(())

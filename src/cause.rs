@@ -36,7 +36,6 @@ pub enum ErrorKind {
 }
 
 /// What went wrong. Its text never holds credentials, but may hold odd file names.
-///
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each message says what its variant and fields mean")]
@@ -177,7 +176,7 @@ pub enum Cause {
     #[error("cannot unpack {tarball}: a member has {}, over the limit of {}", ByteSize(*size), ByteSize(*limit))]
     MemberTooLarge { tarball: String, size: u64, limit: u64 },
     #[error("it cannot be checked without a verified {0}")]
-    NoVerifiedTarball(String),
+    RestsOnUnverified(String),
     #[error("it is not installed, since another of the binaries cannot be")]
     Withheld,
     #[error("its pin at {origin} is not the digest of the binary in {tarball}")]
@@ -303,15 +302,8 @@ impl Cause {
             | Self::UnconfirmedPins { .. }
             | Self::Denied(_)
             | Self::PinContradicted { .. } => ErrorKind::Verification,
-            Self::Download { source, .. }
-            | Self::Changelog { source, .. }
-            | Self::CompanionDigests { source, .. }
-            | Self::ImageDigests { source, .. }
-            | Self::Push { source, .. }
-                if source.is_a_setting() =>
-            {
-                ErrorKind::Request
-            }
+            _ if self.fault().is_some_and(Fault::is_a_setting) => ErrorKind::Request,
+            _ if self.fault().is_some() => ErrorKind::Unavailable,
             Self::Io { .. }
             | Self::NoScratch
             | Self::InTheWay { .. }
@@ -320,16 +312,11 @@ impl Cause {
             | Self::Stopped
             | Self::Unread
             | Self::Withheld
-            | Self::Download { .. }
-            | Self::Changelog { .. }
-            | Self::CompanionDigests { .. }
-            | Self::ImageDigests { .. }
-            | Self::Push { .. }
             | Self::Listen { .. }
             | Self::NotCached(_)
             | Self::Unpack { .. }
             | Self::MemberTooLarge { .. }
-            | Self::NoVerifiedTarball(_) => ErrorKind::Unavailable,
+            | Self::RestsOnUnverified(_) => ErrorKind::Unavailable,
             _ => ErrorKind::Request,
         }
     }
@@ -337,14 +324,21 @@ impl Cause {
     /// Whether the same call may succeed later with nothing changed.
     pub fn is_retryable(&self) -> bool {
         match self {
+            Self::Failed { is_retryable, .. } => *is_retryable,
+            Self::SearchCutShort(cause) => cause.is_retryable(),
+            _ => self.fault().is_some_and(Fault::may_pass),
+        }
+    }
+
+    /// What went wrong on the way to or from some place, if that is the cause.
+    pub fn fault(&self) -> Option<&Fault> {
+        match self {
             Self::Download { source, .. }
             | Self::Changelog { source, .. }
             | Self::CompanionDigests { source, .. }
             | Self::ImageDigests { source, .. }
-            | Self::Push { source, .. } => source.may_pass(),
-            Self::Failed { is_retryable, .. } => *is_retryable,
-            Self::SearchCutShort(cause) => cause.is_retryable(),
-            _ => false,
+            | Self::Push { source, .. } => Some(source),
+            _ => None,
         }
     }
 

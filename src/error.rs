@@ -45,7 +45,9 @@ impl Error {
 /// An error if any entry failed, so that no caller can overlook it. `noun` names an entry.
 pub fn conclude(report: Report, noun: &'static str) -> Result<Report> {
     let mut tally = Tally::default();
-    report.entries.iter().for_each(|entry| tally.add(entry));
+    for entry in &report.entries {
+        tally.add(entry);
+    }
     tally.conclude(report, noun)
 }
 
@@ -68,7 +70,7 @@ impl Tally {
                 (self.unchecked, self.kind) =
                     (self.unchecked + 1, self.kind.max(Some(cause.kind())));
                 // A binary that waits for its tarball fares as that does.
-                if !matches!(cause, Cause::NoVerifiedTarball(_) | Cause::Withheld) {
+                if !matches!(cause, Cause::RestsOnUnverified(_) | Cause::Withheld) {
                     self.is_retryable =
                         Some(self.is_retryable.unwrap_or(true) && cause.is_retryable());
                 }

@@ -1,8 +1,8 @@
 //! Downloads Kubernetes releases and verifies them against the digests in the changelog.
 //!
-//! Make a [`Kubesum`] from [`Options`], then call an operation on a Tokio runtime with timers
-//! and I/O enabled. `Ok` means that something was checked and all of it matched. An [`Error`]
-//! tells its [`ErrorKind`] and [`Cause`], and carries the [`Report`] on each file if the run came that far.
+//! Make a [`Kubesum`] from [`Options`], then call an operation on a Tokio runtime with timers and
+//! I/O enabled. `Ok` means that something was checked and all of it matched. An [`Error`] tells its
+//! [`ErrorKind`] and [`Cause`], and carries the [`Report`] on each file if the run came that far.
 //!
 //! ```
 //! use kubesum::{DigestSource, Filter, Kubesum, Options};

@@ -9,13 +9,15 @@ use crate::location::Location;
 use crate::origin::Origin;
 use crate::release::{ArtifactName, CompanionVersion, Kind, Platform, Version, binary};
 
-/// The result of an operation. A failed one has its report in [`Error::report`](crate::Error::report).
+/// The result of an operation. A failed one has its report in
+/// [`Error::report`](crate::Error::report).
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Report {
     /// One for each file or pin.
     pub entries: Vec<Entry>,
-    /// How many more there were, which the caller of [`Kubesum::stream_sums`](crate::Kubesum::stream_sums) did not keep.
+    /// How many more there were, which the caller of
+    /// [`Kubesum::stream_sums`](crate::Kubesum::stream_sums) did not keep.
     pub not_kept: usize,
     /// Remarks on the whole, such as how many files were passed over.
     pub notes: Vec<String>,
@@ -278,9 +280,13 @@ impl Entry {
         self.trouble.as_ref().map_or(&[], |trouble| &trouble.warnings)
     }
 
+    pub(crate) fn trouble(&mut self) -> &mut Trouble {
+        self.trouble.get_or_insert_default()
+    }
+
     /// Replaces the reason of a failure with a better one.
     pub(crate) fn explain(&mut self, reason: Reason, note: String) {
-        self.trouble.get_or_insert_default().reason = Some(reason);
+        self.trouble().reason = Some(reason);
         self.notes.push(note);
     }
 

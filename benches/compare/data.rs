@@ -27,8 +27,8 @@ fn sign(data: &Path, release: &str) {
     let (sigstore, folder) = (Sigstore::new(), data.join("signed").join(RELEASES[2]));
     fs::create_dir_all(&folder).expect("a folder");
     for tarball in fs::read_dir(data.join(release)).expect("a folder").flatten() {
-        let (path, bytes) =
-            (folder.join(tarball.file_name()), fs::read(tarball.path()).expect("a file"));
+        let path = folder.join(tarball.file_name());
+        let bytes = fs::read(tarball.path()).expect("a file");
         let _ = fs::hard_link(tarball.path(), &path);
         for (ending, text) in
             ["sig", "cert"].into_iter().zip(sigstore.sign(&bytes, Leaf::default()))

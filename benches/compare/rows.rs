@@ -82,7 +82,8 @@ fn digest_of(set: &str, path: &str) -> String {
     format!("$(grep -F {path} {set}/SUMS | cut -c1-128)")
 }
 
-/// Writes `shares`: a line of files for each core, with about equal bytes. So a peer starts only once a core.
+/// Writes `shares`: a line of files for each core, with about equal bytes. So a peer starts only
+/// once a core.
 pub fn share_out(find: &str) -> String {
     format!(
         r#"find {find} -type f -printf '%s %p\n' | sort -rn | awk -v cores=$CORES '

@@ -1,4 +1,5 @@
-//! The servers on loopback: nginx and registries at full speed, and some that limit each connection.
+//! The servers on loopback: nginx and registries at full speed, and some that limit each
+//! connection.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};

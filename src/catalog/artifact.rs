@@ -190,9 +190,10 @@ impl Artifact {
 
     /// The names of a companion's programs: as they are pinned, or else as they usually are.
     pub(crate) fn programs(&self) -> Vec<&str> {
-        match self.binaries.is_empty() {
-            true => self.companion.map(Companion::programs).unwrap_or_default(),
-            false => self.binaries.keys().map(ArtifactName::as_str).collect(),
+        if self.binaries.is_empty() {
+            self.companion.map(Companion::programs).unwrap_or_default()
+        } else {
+            self.binaries.keys().map(ArtifactName::as_str).collect()
         }
     }
 

@@ -29,8 +29,8 @@ pub fn is_newer_than_known(release: &Version) -> bool {
 impl BuiltIn<'_> {
     pub(super) fn release(self, version: &Version) -> Option<Release> {
         let (bytes, pin) = (self.0.as_bytes(), format!("{PIN}{version}\""));
-        let (first, last) =
-            (memmem::find(bytes, pin.as_bytes())?, memmem::rfind(bytes, pin.as_bytes())?);
+        let first = memmem::find(bytes, pin.as_bytes())?;
+        let last = memmem::rfind(bytes, pin.as_bytes())?;
         let end = memmem::find(&bytes[last + 1..], PIN.as_bytes())
             .map_or(bytes.len(), |at| last + 1 + at);
         // Under the file's own head, the counts would be wrong.

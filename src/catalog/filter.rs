@@ -118,7 +118,8 @@ impl Filter {
             .is_none_or(|platforms| platform.is_none() || platforms.allows(platform))
     }
 
-    /// The artifacts of `releases` that pass. Each kind and platform named must match in one of them.
+    /// The artifacts of `releases` that pass. Each kind and platform named must match in one of
+    /// them.
     pub(crate) fn select<'a>(
         &self,
         releases: impl IntoIterator<Item = &'a Release>,
@@ -133,7 +134,8 @@ impl Filter {
         Err(Cause::NoSuchTarball { releases, wanted: lack, published: what_exists(&all) })
     }
 
-    /// What this filter names and `chosen` has nothing of, such as "server tarball for darwin/arm64".
+    /// What this filter names and `chosen` has nothing of, such as "server tarball for
+    /// darwin/arm64".
     pub(crate) fn lack(&self, chosen: &[&Artifact]) -> Option<String> {
         let kinds = || self.kinds.iter().flat_map(Choice::named);
         let platforms = || self.platforms.iter().flat_map(Choice::named);

@@ -44,7 +44,9 @@ impl Listing {
             sha256,
             ..Self::default()
         };
-        lock.artifacts().for_each(|pin| listing.release_mut(&pin.release).add(pin.clone()));
+        for pin in lock.artifacts() {
+            listing.release_mut(&pin.release).add(pin.clone());
+        }
         listing
     }
 

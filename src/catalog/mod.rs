@@ -8,6 +8,7 @@ mod artifact;
 mod built_in;
 mod cache;
 pub mod changelog;
+mod document;
 mod filter;
 mod images;
 mod listing;

@@ -122,8 +122,12 @@ impl Release {
         self.image_damage = self.image_damage.or(other.image_damage);
         self.cves.extend(other.cves);
         self.has_weak_rows |= other.has_weak_rows;
-        other.artifacts.into_values().for_each(|artifact| self.add(artifact));
-        other.images.into_values().for_each(|image| self.add_image(image));
+        for artifact in other.artifacts.into_values() {
+            self.add(artifact);
+        }
+        for image in other.images.into_values() {
+            self.add_image(image);
+        }
         self
     }
 }

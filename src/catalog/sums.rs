@@ -28,16 +28,16 @@ pub const MAX_BARE: u64 = 1024;
 const MAX_LINE: u64 = 64 << 10;
 
 /// The lines of a list, read one at a time. The first that is malformed is an error.
-pub struct Sums<R> {
+pub struct SumsReader<R> {
     reader: BufReader<DecodeReaderBytes<R, Vec<u8>>>,
     line: Vec<u8>,
     number: usize,
     source: Origin,
-    form: Option<Form>,
+    form: Option<LineForm>,
     armor: Armor,
 }
 
-impl<R: Read> Sums<R> {
+impl<R: Read> SumsReader<R> {
     /// Of the list that messages are to call `name`.
     pub fn new(list: R, name: &str) -> Self {
         // Without a byte-order mark, names are bytes as the file system has them, and not text.
@@ -79,7 +79,7 @@ impl<R: Read> Sums<R> {
     }
 }
 
-impl<R: Read> Iterator for Sums<R> {
+impl<R: Read> Iterator for SumsReader<R> {
     type Item = Result<Sum>;
 
     fn next(&mut self) -> Option<Result<Sum>> {
@@ -88,7 +88,7 @@ impl<R: Read> Iterator for Sums<R> {
 }
 
 pub fn parse(bytes: &[u8], name: &str) -> Result<Vec<Sum>> {
-    Sums::new(bytes, name).collect()
+    SumsReader::new(bytes, name).collect()
 }
 
 /// The same, or else the bare digest of a sidecar, which is taken to be that of `subject`.
@@ -134,7 +134,7 @@ impl Armor {
 
 /// What the first line without a tag decides for all others.
 #[derive(Clone, Copy)]
-struct Form {
+struct LineForm {
     algorithm: Algorithm,
     /// A space or `*` stands before the name, as GNU writes it.
     has_mode: bool,
@@ -142,7 +142,7 @@ struct Form {
 
 fn parse_line<'a>(
     line: &'a [u8],
-    form: &mut Option<Form>,
+    form: &mut Option<LineForm>,
 ) -> Result<(Digest, Cow<'a, [u8]>), String> {
     let unescaped = line.strip_prefix(b"\\");
     let rest = unescaped.unwrap_or(line);
@@ -171,12 +171,12 @@ fn tagged(algorithm: Algorithm, rest: &[u8]) -> Option<Fields<'_>> {
     Some((algorithm, hex, &rest[..close]))
 }
 
-fn untagged<'a>(line: &'a [u8], form: &mut Option<Form>) -> Option<Fields<'a>> {
+fn untagged<'a>(line: &'a [u8], form: &mut Option<LineForm>) -> Option<Fields<'a>> {
     let (hex, rest) = line.split_at(memchr::memchr2(b' ', b'\t', line)?);
     let name = &rest[1..];
     let has_mode = matches!(name, [b' ' | b'*', _, ..]);
     let algorithm = if hex.len() == 64 { Algorithm::Sha256 } else { Algorithm::Sha512 };
-    let form = *form.get_or_insert(Form { algorithm, has_mode });
+    let form = *form.get_or_insert(LineForm { algorithm, has_mode });
     let name = if form.has_mode { has_mode.then(|| &name[1..])? } else { name };
     (!name.is_empty()).then_some((form.algorithm, hex, name))
 }

@@ -77,10 +77,8 @@ impl Checker {
         task: &Arc<Task>,
     ) -> io::Result<Inspected> {
         let open = self.open_files.clone().acquire_owned().await.ok();
-        let (hasher, reader) = (
-            Hasher::new(algorithms),
-            Reader { path: path.to_owned(), file: None, task: task.clone() },
-        );
+        let hasher = Hasher::new(algorithms);
+        let reader = LazyFile { path: path.to_owned(), file: None, task: task.clone() };
         let (hasher, reader) = match task.size() {
             READ_AHEAD_FROM.. if self.is_alone().await => self.read_ahead(hasher, reader).await,
             size => self.pool.read([(hasher, reader, size)]).await.remove(0),
@@ -99,7 +97,11 @@ impl Checker {
     }
 
     /// A lone stream leaves a core idle, which can do the reading.
-    async fn read_ahead(&self, hasher: Hasher, mut reader: Reader) -> io::Result<(Hasher, Reader)> {
+    async fn read_ahead(
+        &self,
+        hasher: Hasher,
+        mut reader: LazyFile,
+    ) -> io::Result<(Hasher, LazyFile)> {
         let (pipe, buffers) = (self.pool.pipe(hasher), self.client.buffers.clone());
         let (caller, _still_waiting) = oneshot::channel::<()>();
         blocking(move || {
@@ -117,13 +119,13 @@ impl Checker {
 }
 
 /// Opens its file at the first read, which happens on a hashing thread.
-struct Reader {
+struct LazyFile {
     path: PathBuf,
     file: Option<File>,
     task: Arc<Task>,
 }
 
-impl Read for Reader {
+impl Read for LazyFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let file = match &mut self.file {
             Some(file) => file,

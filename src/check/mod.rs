@@ -1,7 +1,8 @@
 //! A path or some URLs, and a digest, become [`Verified`] or a failure.
 //!
-//! The `checker` hashes what is on disk, unless it is `small`, a `sink` hashes what is being written, and `obtain` joins
-//! them to downloads, with resuming and failover. `proof` finds a signature that holds.
+//! The `checker` hashes what is on disk, unless it is `small`, and a `sink` hashes what is being
+//! written. `obtain` joins them to downloads, with resuming and failover. `proof` finds a signature
+//! that holds.
 
 mod checker;
 mod obtain;

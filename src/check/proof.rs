@@ -68,7 +68,7 @@ impl Checker {
         Proof { pair: pair.await, beside, refused }
     }
 
-    /// A bad signature outweighs an outage, and that a place that has none.
+    /// A bad signature outweighs an outage, which outweighs a place that has none.
     async fn ask(
         &self,
         places: &[Location],

@@ -42,14 +42,16 @@ pub fn refuse_misplaced() -> Result<()> {
             || value.parse::<NamedImage>().is_ok()
             || (is_push && value.starts_with("http") && value.parse::<Address>().is_ok())
     };
-    match typed.chain(variables).find(|(flag, value)| is_secret(value) && !is_in_place(flag, value)) {
+    match typed.chain(variables).find(|(flag, value)| is_secret(value) && !is_in_place(flag, value))
+    {
         None => Ok(()),
         Some((_, value)) => Err(Failure::usage(format!(
             "`{}` seems to be an address with a secret, and stands where no address belongs",
             redact(&value.replace('\n', " "))
         ))
         .with_hint(
-            "--from, --changelog, --upstream, --image-digests and --companion-digests take addresses, and so does `push` after https://. If it is a path, begin it with ./",
+            "--from, --changelog, --upstream, --image-digests and --companion-digests take \
+             addresses, and so does `push` after https://. If it is a path, begin it with ./",
         )),
     }
 }

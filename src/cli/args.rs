@@ -10,7 +10,7 @@ use clap::{
 use kubesum::{CompanionVersion, Level, NamedImage, Platform, Selector, Series};
 
 use crate::brief;
-use crate::settings::{CacheArgs, DownloadArgs, FilterArgs, Removal, SourceArgs, path};
+use crate::settings::{CacheArgs, DownloadArgs, FilterArgs, Removable, SourceArgs, path};
 
 /// Download, pin, mirror and verify Kubernetes and what its nodes need
 #[derive(Parser)]
@@ -157,8 +157,8 @@ pub struct Releases {
     pub pre: bool,
     #[command(flatten)]
     pub source: SourceArgs,
-    #[arg(long, default_value = "text", value_parser = formats(&[]), help_heading = "Output", help = FORMAT)]
-    format: Format,
+    #[command(flatten)]
+    printing: PrintingArgs,
 }
 
 #[derive(Args)]
@@ -247,8 +247,8 @@ pub struct Install {
     pub source: SourceArgs,
     #[command(flatten)]
     pub download: DownloadArgs,
-    #[arg(long, default_value = "text", value_parser = formats(&[]), help_heading = "Output", help = FORMAT)]
-    format: Format,
+    #[command(flatten)]
+    printing: PrintingArgs,
 }
 
 #[derive(Args)]
@@ -272,7 +272,7 @@ pub struct Lock {
     pub with: Vec<CompanionVersion>,
     /// Drop a version, series, companion or image
     #[arg(long, value_name = "WHAT", conflicts_with_all = ["update", "check"])]
-    pub remove: Vec<Removal>,
+    pub remove: Vec<Removable>,
     /// Move each series to its newest final release
     #[arg(long, conflicts_with_all = ["releases", "check", "kind", "platform"])]
     pub update: bool,
@@ -314,7 +314,7 @@ pub struct Mirror {
     pub no_binaries: bool,
     /// Remove a version, series, companion or image
     #[arg(long, value_name = "WHAT")]
-    pub remove: Vec<Removal>,
+    pub remove: Vec<Removable>,
     /// Show what would change
     #[arg(long)]
     pub dry_run: bool,
@@ -366,8 +366,8 @@ pub struct Cache {
     pub action: CacheAction,
     #[command(flatten)]
     pub cache: CacheArgs,
-    #[arg(long, default_value = "text", value_parser = formats(&[]), help_heading = "Output", help = FORMAT)]
-    format: Format,
+    #[command(flatten)]
+    printing: PrintingArgs,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -376,6 +376,13 @@ pub enum CacheAction {
     Clean,
 }
 
+#[derive(Args)]
+struct PrintingArgs {
+    #[arg(long, default_value = "text", value_parser = formats(&[]), help_heading = "Output", help = FORMAT)]
+    format: Format,
+}
+
+// The same, where a CI system may read the result.
 #[derive(Args)]
 pub struct ReportArgs {
     #[arg(long, default_value = "text", value_parser = formats(&["junit"]), help_heading = "Output", help = FORMAT)]
@@ -406,10 +413,10 @@ impl Command {
 
     pub fn format(&self) -> Format {
         match self {
-            Self::Releases(Releases { format, .. })
-            | Self::List(List { format, .. })
-            | Self::Install(Install { format, .. })
-            | Self::Cache(Cache { format, .. }) => *format,
+            Self::List(List { format, .. }) => *format,
+            Self::Releases(Releases { printing, .. })
+            | Self::Install(Install { printing, .. })
+            | Self::Cache(Cache { printing, .. }) => printing.format,
             Self::Fetch(Fetch { report, .. })
             | Self::Verify(Verify { report, .. })
             | Self::Lock(Lock { report, .. })
@@ -422,7 +429,7 @@ impl Command {
 
 /// Which entries get a line of text.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Listing {
+pub enum Shown {
     All,
     Changes,
     Failures,
@@ -441,11 +448,11 @@ impl Invocation {
         self.level
     }
 
-    pub fn listing(&self) -> Listing {
+    pub fn shown(&self) -> Shown {
         match (self.level, &self.command) {
-            (Level::Warning, _) => Listing::Failures,
-            (Level::Info, Command::Mirror(_)) => Listing::Changes,
-            _ => Listing::All,
+            (Level::Warning, _) => Shown::Failures,
+            (Level::Info, Command::Mirror(_)) => Shown::Changes,
+            _ => Shown::All,
         }
     }
 }

@@ -21,7 +21,7 @@ const LOG_EVERY: Duration = Duration::from_secs(10);
 const MAX_BARS: usize = 8;
 
 #[derive(Clone, Default)]
-pub struct Tally {
+pub struct Totals {
     files: usize,
     finished_files: usize,
     /// What was planned for the files that have not started.
@@ -31,7 +31,7 @@ pub struct Tally {
     active: Vec<Arc<Task>>,
 }
 
-impl Tally {
+impl Totals {
     pub fn plan(&mut self, files: usize, bytes: u64) {
         self.files += files;
         self.waiting_bytes = self.waiting_bytes.saturating_add(bytes);
@@ -61,7 +61,7 @@ impl Tally {
 }
 
 pub struct Bars {
-    tally: Arc<Mutex<Tally>>,
+    totals: Arc<Mutex<Totals>>,
     screen: MultiProgress,
     thread: Mutex<Option<Drawer>>,
 }
@@ -73,10 +73,10 @@ struct Drawer {
 
 impl Bars {
     pub fn start() -> Self {
-        let (tally, screen) = (Arc::<Mutex<Tally>>::default(), MultiProgress::new());
+        let (totals, screen) = (Arc::<Mutex<Totals>>::default(), MultiProgress::new());
         let (stop, stopped) = mpsc::channel();
         let is_terminal = io::stderr().is_terminal() && !screen.is_hidden();
-        let (shared, mut drawing) = (tally.clone(), Drawing::new(screen.clone()));
+        let (shared, mut drawing) = (totals.clone(), Drawing::new(screen.clone()));
         let thread = std::thread::spawn(move || {
             let pause = if is_terminal { REDRAW } else { LOG_EVERY };
             let ending = loop {
@@ -84,16 +84,16 @@ impl Bars {
                     Err(RecvTimeoutError::Timeout) => {}
                     ending => break ending.ok().flatten(),
                 }
-                let tally = lock(&shared).clone();
-                if is_terminal { drawing.draw(&tally) } else { log(&tally) }
+                let totals = lock(&shared).clone();
+                if is_terminal { drawing.draw(&totals) } else { log(&totals) }
             };
             drawing.clear(ending);
         });
-        Self { tally, screen, thread: Mutex::new(Some(Drawer { stop, thread })) }
+        Self { totals, screen, thread: Mutex::new(Some(Drawer { stop, thread })) }
     }
 
-    pub fn tally(&self) -> MutexGuard<'_, Tally> {
-        lock(&self.tally)
+    pub fn totals(&self) -> MutexGuard<'_, Totals> {
+        lock(&self.totals)
     }
 
     /// Takes the bars off the screen while `write` runs.
@@ -113,8 +113,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn log(tally: &Tally) {
-    let ((done, all), Tally { files, finished_files, .. }) = (tally.bytes(), tally);
+fn log(totals: &Totals) {
+    let ((done, all), Totals { files, finished_files, .. }) = (totals.bytes(), totals);
     let (done, all) = (HumanBytes(done), HumanBytes(all));
     let _ = writeln!(io::stderr(), "{finished_files} of {files} files, {done} of about {all}");
 }
@@ -131,13 +131,13 @@ impl Drawing {
         Self { screen, total: None, resumed_bytes: 0, files: Vec::new() }
     }
 
-    fn draw(&mut self, tally: &Tally) {
+    fn draw(&mut self, totals: &Totals) {
         let (rows, columns) = Term::stderr().size();
-        let layout = Layout::for_width(columns.into());
+        let style = BarStyle::for_width(columns.into());
         let total = self.total.get_or_insert_with(|| self.screen.add(ProgressBar::no_length()));
 
         self.files.retain(|(task, bar)| {
-            let is_active = tally.active.iter().any(|active| Arc::ptr_eq(active, task));
+            let is_active = totals.active.iter().any(|active| Arc::ptr_eq(active, task));
             if !is_active {
                 self.screen.remove(bar);
             }
@@ -145,10 +145,10 @@ impl Drawing {
         });
         // Files that only wait for a connection get no bar, unless nothing else is to be shown.
         let room = MAX_BARS.min(usize::from(rows).saturating_sub(3));
-        for task in tally
+        for task in totals
             .active
             .iter()
-            .filter(|task| task.position() > task.resumed_at() || tally.active.len() == 1)
+            .filter(|task| task.position() > task.resumed_at() || totals.active.len() == 1)
         {
             if self.files.len() < room
                 && !self.files.iter().any(|(shown, _)| Arc::ptr_eq(shown, task))
@@ -161,20 +161,20 @@ impl Drawing {
         }
 
         for (task, bar) in &self.files {
-            layout.show(bar, task.name(), task.position(), task.size());
+            style.show(bar, task.name(), task.position(), task.size());
         }
-        let (done, all) = tally.bytes();
-        layout.show(
+        let (done, all) = totals.bytes();
+        style.show(
             total,
-            &format!("total, {}/{} files", tally.finished_files, tally.files),
+            &format!("total, {}/{} files", totals.finished_files, totals.files),
             done,
             all,
         );
         // A resumed file makes the total jump, which says nothing about the rate.
-        let resumed = tally
+        let resumed = totals
             .active
             .iter()
-            .fold(tally.finished_resumed_bytes, |sum, task| sum + task.resumed_at());
+            .fold(totals.finished_resumed_bytes, |sum, task| sum + task.resumed_at());
         if std::mem::replace(&mut self.resumed_bytes, resumed) != resumed {
             total.reset_eta();
         }
@@ -185,21 +185,19 @@ impl Drawing {
         if cause == Some(Interruption::CtrlC) && self.total.is_some() && cfg!(unix) {
             let _ = Term::stderr().clear_line().and_then(|()| Term::stderr().move_cursor_up(1));
         }
-        self.files
-            .iter()
-            .map(|(_, bar)| bar)
-            .chain(&self.total)
-            .for_each(|bar| self.screen.remove(bar));
+        for bar in self.files.iter().map(|(_, bar)| bar).chain(&self.total) {
+            self.screen.remove(bar);
+        }
         let _ = self.screen.clear();
     }
 }
 
-struct Layout {
+struct BarStyle {
     name_width: usize,
     style: ProgressStyle,
 }
 
-impl Layout {
+impl BarStyle {
     fn for_width(columns: usize) -> Self {
         let (name_width, amounts) = match columns {
             100.. => (48, "{bytes:>10} of {total_bytes:<10}"),

@@ -22,7 +22,8 @@ pub fn for_reason(reason: &Reason) -> Option<String> {
         Reason::Unchecked(cause) | Reason::Signature(cause) => return for_cause(cause),
         Reason::Corrupt => {
             "the file is damaged or was tampered with: get it again. If the digest may have been \
-             corrected since, --refresh asks upstream afresh, and `kubesum lock --check` tests a lock"
+             corrected since, --refresh asks upstream afresh, and `kubesum lock --check` tests a \
+             lock"
         }
         Reason::Stale => {
             "it may be left from another release, and `kubesum fetch` replaces it. If the digest \
@@ -35,39 +36,44 @@ pub fn for_reason(reason: &Reason) -> Option<String> {
             "it is damaged, or from another release: name the release with --release"
         }
         Reason::OtherBuild => {
-            "it may be of another release, as on a node that has yet to be upgraded; and distributions and cloud \
-             providers rebuild these binaries, and theirs differ too. Check --release and --platform; `kubesum install` gets the published binary"
+            "it may be of another release, as on a node that has yet to be upgraded; and \
+             distributions and cloud providers rebuild these binaries, and theirs differ too. \
+             Check --release and --platform; `kubesum install` gets the published binary"
         }
         Reason::Derived | Reason::Behind => {
             "`kubesum mirror -o MIRROR`, with the same source of digests, repairs a mirror"
         }
         Reason::Absent => {
-            "`kubesum fetch` or `kubesum mirror` gets what is missing; a delta is checked with --since"
+            "`kubesum fetch` or `kubesum mirror` gets what is missing; a delta is checked with \
+             --since"
         }
         Reason::NotWhereListed => {
             "paths are relative to the list; --ignore-missing passes over absent files"
         }
         Reason::DamagedLock(cause) => return for_cause(cause),
         Reason::UnpinnedBinary => {
-            "`kubesum install --lock FILE` gets the pinned binary; or pin its release, kind and platform too"
+            "`kubesum install --lock FILE` gets the pinned binary; or pin its release, kind and \
+             platform too"
         }
         Reason::Stray => "keep files that the digests do not cover in another folder",
         Reason::Partial => "run the interrupted command again",
         Reason::PinDiffers => {
             "a pin is never changed for you. Find out why it differs; to re-pin on purpose, delete \
-             its [[artifact]] entry or `binaries` line from the lock file, and run `kubesum lock --update` (for a \
-             mirror, `kubesum mirror`)"
+             its [[artifact]] entry or `binaries` line from the lock file, and run `kubesum lock \
+             --update` (for a mirror, `kubesum mirror`)"
         }
         Reason::ImageMoved => {
-            "a pin is never changed for you. Find out why it differs. To re-pin on purpose, run `kubesum lock \
-             --remove REF --image REF`; for a release's image, delete its [[image]] entry and run `kubesum lock --update`"
+            "a pin is never changed for you. Find out why it differs. To re-pin on purpose, run \
+             `kubesum lock --remove REF --image REF`; for a release's image, delete its [[image]] \
+             entry and run `kubesum lock --update`"
         }
         Reason::CompanionDiffers => {
-            "a pin is never changed for you. Find out why it differs; to re-pin on purpose, run `kubesum lock \
-             --remove NAME --with NAME@VERSION`, and give a mirror the same --remove"
+            "a pin is never changed for you. Find out why it differs; to re-pin on purpose, run \
+             `kubesum lock --remove NAME --with NAME@VERSION`, and give a mirror the same --remove"
         }
         Reason::Uncovered => {
-            "name a source that covers it too, or take it out with `kubesum mirror --remove WHAT -o MIRROR` and the same source"
+            "name a source that covers it too, or take it out with `kubesum mirror --remove WHAT \
+             -o MIRROR` and the same source"
         }
         Reason::PinUnpublished => "name a source that has every pinned release",
         Reason::Unpinned => "`kubesum lock --update` pins it afresh",
@@ -80,11 +86,13 @@ pub fn for_cause(cause: &Cause) -> Option<String> {
     let hint = match cause {
         Cause::Parse(ParseError::VendorBuild { upstream, .. }) => {
             return Some(format!(
-                "that is not upstream's build, and no published digest covers its files. For upstream's, ask for {upstream}"
+                "that is not upstream's build, and no published digest covers its files. For \
+                 upstream's, ask for {upstream}"
             ));
         }
         Cause::NoClientKey(_) => {
-            "--tls-key takes the key of --tls-cert. --client-cert takes one file with both, as `cat cert.pem key.pem` makes it"
+            "--tls-key takes the key of --tls-cert. --client-cert takes one file with both, as \
+             `cat cert.pem key.pem` makes it"
         }
         Cause::NoScratch => "name a folder on a disk with --cache-dir",
         Cause::Connections(_) => "check --connections and KUBESUM_CONNECTIONS",
@@ -103,7 +111,6 @@ pub fn for_cause(cause: &Cause) -> Option<String> {
         }
         Cause::MemberTooLarge { .. } => "if this size is right, raise --max-size",
 
-        Cause::Download { source, .. } => for_fault(source),
         Cause::Changelog { source, .. } if source.is_not_found() => {
             "check the address, or pass --lock"
         }
@@ -118,10 +125,11 @@ pub fn for_cause(cause: &Cause) -> Option<String> {
                 | Fault::Refused(_),
             ..
         } => "try again later; with --lock FILE, made by `kubesum lock`, no changelog is needed",
-        Cause::Changelog { source, .. } => for_fault(source),
+
         Cause::NotCached(_) => {
-            "name a source of digests with --changelog or, except for `lock` itself, --lock. If you have none, run `kubesum \
-             lock RELEASE` where there is a network, and carry that file across by a route you trust"
+            "name a source of digests with --changelog or, except for `lock` itself, --lock. If \
+             you have none, run `kubesum lock RELEASE` where there is a network, and carry that \
+             file across by a route you trust"
         }
         Cause::InsecureDigests(_) => "use https, or save the changelog and name the file",
         Cause::SearchCutShort(cause) => return for_cause(cause),
@@ -143,13 +151,15 @@ pub fn for_cause(cause: &Cause) -> Option<String> {
         Cause::NeverPublished(_) => "some releases were never published; name another",
         Cause::DamagedLock { .. } => "mend it, or restore it from version control",
         Cause::EmptyDigest { .. } => {
-            "delete that entry from a lock file and run `kubesum lock --update`, or use a fresh changelog"
+            "delete that entry from a lock file and run `kubesum lock --update`, or use a fresh \
+             changelog"
         }
         Cause::Miscounted { noun: "request", promised, found, .. } if found < promised => {
             "restore it from version control; `kubesum lock --remove` drops a release on purpose"
         }
         Cause::Miscounted { .. } => {
-            "restore it, or have `kubesum lock --update` (for a mirror, `kubesum mirror`) pin afresh what it lacks"
+            "restore it, or have `kubesum lock --update` (for a mirror, `kubesum mirror`) pin \
+             afresh what it lacks"
         }
         Cause::NoneInstalled(_) => "name the folders that hold them after --installed",
         Cause::NewerLock { .. } => "upgrade kubesum",
@@ -203,30 +213,36 @@ pub fn for_cause(cause: &Cause) -> Option<String> {
         }
 
         Cause::NeverSigned(_) => {
-            "drop --signatures or KUBESUM_SIGNATURES, or keep this release in a lock that demands none"
+            "drop --signatures or KUBESUM_SIGNATURES, or keep this release in a lock that demands \
+             none"
         }
         Cause::UnusableTrustRoot { .. } => "--trusted-root takes Sigstore's trusted_root.json",
         Cause::NoSignature { .. } => {
-            "put FILE.sig and FILE.cert beside the file, or name a --from that has them; `kubesum mirror --signatures` keeps them"
+            "put FILE.sig and FILE.cert beside the file, or name a --from that has them; `kubesum \
+             mirror --signatures` keeps them"
         }
         Cause::BadSignature {
             fault:
                 SignatureFault::Chain(_) | SignatureFault::RootOutOfTime | SignatureFault::UnknownLog,
             ..
         } => {
-            "do not use the file until you know why. If Sigstore has new keys, upgrade kubesum or pass --trusted-root"
+            "do not use the file until you know why. If Sigstore has new keys, upgrade kubesum or \
+             pass --trusted-root"
         }
         Cause::BadSignature { .. } => {
-            "do not use the file until you know why. The signature may be left from another release, and upstream has published a wrong one before"
+            "do not use the file until you know why. The signature may be left from another \
+             release, and upstream has published a wrong one before"
         }
         Cause::NothingCovered { .. } => "name the lock file or the changelog that it was made from",
         Cause::NothingNew { .. } => "there is nothing to carry; --since names the older lock",
         Cause::NoDelta(_) => {
-            "make each delta in a new folder. To add one to a mirror, drop --since and name the delta with --from"
+            "make each delta in a new folder. To add one to a mirror, drop --since and name the \
+             delta with --from"
         }
         Cause::SinceWithoutLock => "--since needs the newer one, named with --lock",
         Cause::NoCompanionDigests => {
-            "name a copy of GitHub's downloads with --companion-digests (https://github.com will do), or check against a lock file"
+            "name a copy of GitHub's downloads with --companion-digests (https://github.com will \
+             do), or check against a lock file"
         }
         Cause::UnpublishedCompanion { .. } => {
             "check the version, and that its project builds it for the lock's Linux platforms"
@@ -234,7 +250,8 @@ pub fn for_cause(cause: &Cause) -> Option<String> {
         Cause::UnpinnedCompanion { named, platform } => {
             let version = if named.version.is_some() { "" } else { "@VERSION" };
             return Some(format!(
-                "pin it with `kubesum lock --with {named}{version} --platform {platform}`, and pass that file with --lock"
+                "pin it with `kubesum lock --with {named}{version} --platform {platform}`, and \
+                 pass that file with --lock"
             ));
         }
         Cause::SeveralVersions { .. } => {
@@ -250,7 +267,8 @@ pub fn for_cause(cause: &Cause) -> Option<String> {
             "name Kubernetes' images.yaml files with --image-digests, or check against a lock file"
         }
         Cause::ImageDigests { source: Fault::Offline, .. } => {
-            "name a lock file with --lock, saved lists with --image-digests, or give the digest as NAME:TAG@sha256:HEX"
+            "name a lock file with --lock, saved lists with --image-digests, or give the digest as \
+             NAME:TAG@sha256:HEX"
         }
         Cause::ImageDigests { source, .. } if source.is_not_found() => {
             "check the name and the tag, or the address"
@@ -263,24 +281,24 @@ pub fn for_cause(cause: &Cause) -> Option<String> {
                 | Fault::Refused(_),
             ..
         } => {
-            "check that it is a registry, and that the project in the prefix exists and takes pushes"
+            "check that it is a registry, and that the project in the prefix exists and takes \
+             pushes"
         }
-        Cause::CompanionDigests { source, .. }
-        | Cause::ImageDigests { source, .. }
-        | Cause::Push { source, .. } => for_fault(source),
+
         Cause::MalformedImageList { .. } => {
             "save the raw images.yaml from the kubernetes/k8s.io repository"
         }
         Cause::UnlistedImage { .. }
         | Cause::TwoImageDigests { .. }
         | Cause::NoKubeadmTag { .. } => {
-            "name fresh lists with --image-digests: those of kubernetes, etcd and coredns. Or leave out --images, \
-             and pin each image with --image NAME:TAG@sha256:HEX"
+            "name fresh lists with --image-digests: those of kubernetes, etcd and coredns. Or \
+             leave out --images, and pin each image with --image NAME:TAG@sha256:HEX"
         }
         Cause::NoLinux => "add one, such as --platform linux/amd64",
         Cause::OnlyInLocks => "name the lock file that pins it with --lock",
         Cause::ImageNotPinned(_) => {
-            "`kubesum list --images --lock FILE` shows the pins. A release's images go with that release"
+            "`kubesum list --images --lock FILE` shows the pins. A release's images go with that \
+             release"
         }
         Cause::NoPinnedImages(_) => {
             "`kubesum lock --images` pins them, and `kubesum mirror --lock FILE` gets them"
@@ -288,9 +306,10 @@ pub fn for_cause(cause: &Cause) -> Option<String> {
         Cause::SameName { .. } => "push them from two lock files, under two prefixes",
         Cause::Listen { .. } => "name another address or port with --listen",
         Cause::Denied(_) => {
-            "`kubesum lock --update` moves each request to its newest patch, and `kubesum lock NEW --remove OLD` goes to any other release"
+            "`kubesum lock --update` moves each request to its newest patch, and `kubesum lock NEW \
+             --remove OLD` goes to any other release"
         }
-        _ => return None,
+        _ => for_fault(cause.fault()?),
     };
     Some(hint.to_owned())
 }
@@ -316,20 +335,24 @@ fn for_fault(fault: &Fault) -> &'static str {
             "use https. To send a password in the clear on purpose, write it into the URL"
         }
         Fault::ProxyVariable(_) => {
-            "it reads http://USER:PASSWORD@HOST:PORT or socks5h://...; write ^ in a password as %5E, and so on"
+            "it reads http://USER:PASSWORD@HOST:PORT or socks5h://...; write ^ in a password as \
+             %5E, and so on"
         }
         Fault::Proxy { code: 407 } => "check the credentials in the proxy's variable",
         Fault::Proxy { code: ..500 } | Fault::ForbiddenOnTheWay => {
-            "have the proxy allow this host, or list the host in NO_PROXY; and check the credentials"
+            "have the proxy allow this host, or list the host in NO_PROXY; and check the \
+             credentials"
         }
         Fault::TooLarge(_) => "if this size is right, raise --max-size",
         Fault::Offline => "name a folder that holds the file with --from, or drop --offline",
         Fault::Status { code: 401 | 403, .. } | Fault::Registry { code: 401 | 403, .. } => {
-            "check the credentials in the URL, in KUBESUM_TOKEN, in .netrc or, for a registry, from `docker login`"
+            "check the credentials in the URL, in KUBESUM_TOKEN, in .netrc or, for a registry, \
+             from `docker login`"
         }
         Fault::File(_) if fault.is_not_found() => {
-            "--from names a mirror's folder, or a URL with its https://. If it is a delta, an earlier one may have been \
-             skipped: name that with --from too, or make one with --since the lock that was last applied"
+            "--from names a mirror's folder, or a URL with its https://. If it is a delta, an \
+             earlier one may have been skipped: name that with --from too, or make one with \
+             --since the lock that was last applied"
         }
         _ if fault.is_not_found() => {
             "check that the source holds this release; a new one can take hours to spread"

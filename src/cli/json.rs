@@ -9,34 +9,34 @@ use serde::{Serialize, Serializer};
 use crate::outcome::{Output, Result, report_of};
 
 #[derive(Default, Serialize)]
-struct Document<'a> {
+struct ReportJson<'a> {
     version: u32,
     ok: bool,
     changed: bool,
-    error: Option<Failure<'a>>,
-    artifacts: Files<'a>,
+    error: Option<FailureJson<'a>>,
+    artifacts: FilesJson<'a>,
     notes: Vec<&'a String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    cves: Option<Vec<Cve<'a>>>,
+    cves: Option<Vec<CveJson<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     lock_sha256: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     releases: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    images: Option<Vec<Image>>,
+    images: Option<Vec<ImageJson>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     path: Option<String>,
 }
 
 #[derive(Serialize)]
-struct Failure<'a> {
+struct FailureJson<'a> {
     message: &'a str,
     retryable: bool,
     hint: Option<&'a str>,
 }
 
 #[derive(Serialize)]
-struct File<'a> {
+struct FileJson<'a> {
     release: Option<String>,
     companion: Option<String>,
     name: String,
@@ -49,12 +49,12 @@ struct File<'a> {
     source: Option<String>,
     signer: Option<&'static str>,
     #[serde(flatten)]
-    check: Option<Check<'a>>,
+    check: Option<CheckJson<'a>>,
 }
 
 /// What only a check can know.
 #[derive(Serialize)]
-struct Check<'a> {
+struct CheckJson<'a> {
     path: Option<String>,
     status: Option<&'static str>,
     action: Option<&'static str>,
@@ -66,7 +66,7 @@ struct Check<'a> {
 }
 
 #[derive(Serialize)]
-struct Image {
+struct ImageJson {
     release: Option<String>,
     name: String,
     architectures: Option<Vec<String>>,
@@ -74,7 +74,7 @@ struct Image {
 }
 
 #[derive(Serialize)]
-struct Cve<'a> {
+struct CveJson<'a> {
     release: String,
     id: &'a str,
     title: &'a str,
@@ -82,10 +82,10 @@ struct Cve<'a> {
 }
 
 pub fn render(out: &mut dyn Write, result: &Result<Output>) -> io::Result<()> {
-    let mut document = Document { version: 1, ok: result.is_ok(), ..Document::default() };
+    let mut document = ReportJson { version: 1, ok: result.is_ok(), ..ReportJson::default() };
     if let Some(report) = report_of(result) {
         document.changed = report.changed;
-        document.artifacts = Files::Checked(&report.entries);
+        document.artifacts = FilesJson::Checked(&report.entries);
         document.notes = report.warnings.iter().chain(&report.notes).collect();
         document.cves = report.cves.as_ref().map(|cves| cves.iter().map(cve).collect());
         document.lock_sha256 = text(report.lock_sha256);
@@ -95,7 +95,7 @@ pub fn render(out: &mut dyn Write, result: &Result<Output>) -> io::Result<()> {
             document.releases = Some(versions.iter().map(ToString::to_string).collect())
         }
         Ok(Output::Artifacts(artifacts)) => {
-            document.artifacts = Files::Published(artifacts);
+            document.artifacts = FilesJson::Published(artifacts);
         }
         Ok(Output::Images(images)) => document.images = Some(images.iter().map(image).collect()),
         Ok(Output::PinnedImages(pins)) => {
@@ -106,7 +106,7 @@ pub fn render(out: &mut dyn Write, result: &Result<Output>) -> io::Result<()> {
         Err(failure) => {
             let retryable = failure.error.as_ref().is_some_and(|error| error.is_retryable());
             let hint = failure.hints.first().map(String::as_str);
-            document.error = Some(Failure { message: &failure.message, retryable, hint });
+            document.error = Some(FailureJson { message: &failure.message, retryable, hint });
         }
     }
     serde_json::to_writer_pretty(EscapeControls(out), &document)?;
@@ -138,14 +138,14 @@ impl Write for EscapeControls<'_> {
 
 /// Converted one at a time as they are written, since a sums list can have very many.
 #[derive(Default)]
-enum Files<'a> {
+enum FilesJson<'a> {
     #[default]
     None,
     Published(&'a [Artifact]),
     Checked(&'a [Entry]),
 }
 
-impl Serialize for Files<'_> {
+impl Serialize for FilesJson<'_> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::None => [(); 0].as_slice().serialize(to),
@@ -159,8 +159,8 @@ impl Serialize for Files<'_> {
     }
 }
 
-fn file<'a>(entry: &Entry, check: Option<Check<'a>>) -> File<'a> {
-    File {
+fn file<'a>(entry: &Entry, check: Option<CheckJson<'a>>) -> FileJson<'a> {
+    FileJson {
         release: text(entry.release.as_ref()),
         companion: text(entry.companion.as_ref()),
         name: entry.name.clone(),
@@ -176,8 +176,8 @@ fn file<'a>(entry: &Entry, check: Option<Check<'a>>) -> File<'a> {
     }
 }
 
-fn check(entry: &Entry) -> Check<'_> {
-    Check {
+fn check(entry: &Entry) -> CheckJson<'_> {
+    CheckJson {
         path: text(entry.path.as_ref().map(|path| path.display())),
         status: entry.status.map(Status::name),
         action: entry.action.map(Action::name),
@@ -188,12 +188,12 @@ fn check(entry: &Entry) -> Check<'_> {
     }
 }
 
-fn image(image: &kubesum::Image) -> Image {
+fn image(image: &kubesum::Image) -> ImageJson {
     let (name, architectures) = (image.name.clone(), Some(image.architectures.clone()));
-    Image { release: text(Some(&image.release)), name, architectures, digest: None }
+    ImageJson { release: text(Some(&image.release)), name, architectures, digest: None }
 }
 
-fn pinned_image(pin: &kubesum::PinnedImage) -> Image {
+fn pinned_image(pin: &kubesum::PinnedImage) -> ImageJson {
     let architectures = match &pin.platforms {
         kubesum::Choice::Only(platforms) => {
             Some(platforms.iter().map(|platform| platform.arch().to_owned()).collect())
@@ -201,7 +201,7 @@ fn pinned_image(pin: &kubesum::PinnedImage) -> Image {
         _ => None,
     };
     let digest = Some(format!("sha256:{}", pin.digest));
-    Image {
+    ImageJson {
         release: text(pin.release.as_ref()),
         name: pin.reference.to_string(),
         architectures,
@@ -209,8 +209,8 @@ fn pinned_image(pin: &kubesum::PinnedImage) -> Image {
     }
 }
 
-fn cve(cve: &kubesum::Cve) -> Cve<'_> {
-    Cve {
+fn cve(cve: &kubesum::Cve) -> CveJson<'_> {
+    CveJson {
         release: cve.release.to_string(),
         id: &cve.id,
         title: &cve.title,

@@ -82,7 +82,6 @@ fn run_case(error: &Failure) -> TestCase {
     let message = printable(&error.message).into_owned();
     status.set_message(&message).set_type("error").set_description(&message);
     let mut case = TestCase::new("the run as a whole", status);
-    // Jenkins takes all before the last dot for a package.
     case.set_classname("kubesum").set_time(std::time::Duration::ZERO);
     case
 }

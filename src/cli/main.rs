@@ -27,7 +27,7 @@ use std::time::Duration;
 use kubesum::{ErrorKind, Level, ParseError};
 use tokio::runtime::{Builder, Runtime};
 
-use args::{Command, Format, Invocation, Listing};
+use args::{Command, Format, Invocation, Shown};
 use outcome::{Failure, Output};
 use printable::printable;
 use signals::{INTERRUPTED, Interruption};
@@ -46,7 +46,7 @@ fn main() -> ExitCode {
         Err(usage) => return usage_error(&usage),
     };
     let (format, level) = (invocation.command.format(), invocation.level());
-    let listing = invocation.listing();
+    let shown = invocation.shown();
     let terminal = Arc::new(Terminal::new(level));
     let result = execute(&invocation, &terminal);
     terminal.stop_progress(result.as_ref().err().copied());
@@ -55,7 +55,7 @@ fn main() -> ExitCode {
     let result = result.unwrap_or_else(|_| {
         Err(Failure::unavailable("interrupted").with_hint("run it again to resume"))
     });
-    let printed = terminal::print(|out| render(out, &result, format, listing));
+    let printed = terminal::print(|out| render(out, &result, format, shown));
     text::conclude(&result, format, &terminal);
     if let Err(error) = &printed {
         terminal.error(&error.message);
@@ -108,12 +108,12 @@ fn render(
     out: &mut dyn Write,
     result: &outcome::Result<Output>,
     format: Format,
-    listing: Listing,
+    shown: Shown,
 ) -> io::Result<()> {
     match format {
         Format::Json => json::render(out, result),
         Format::Junit => junit::render(out, result),
-        Format::Text | Format::Sums => text::render(out, result, listing),
+        Format::Text | Format::Sums => text::render(out, result, shown),
     }
 }
 
@@ -149,9 +149,10 @@ fn usage_error(usage: &clap::Error) -> ExitCode {
 
 /// Ends a run whose flags could not be parsed, in clap's `own_words` if there are any.
 fn refuse(failure: Failure, own_words: Option<&str>) -> ExitCode {
-    let (result, format, terminal) =
-        (Err(failure), args::format_despite_errors(), Terminal::new(Level::Info));
-    let _ = terminal::print(|out| render(out, &result, format, Listing::All));
+    let result = Err(failure);
+    let format = args::format_despite_errors();
+    let terminal = Terminal::new(Level::Info);
+    let _ = terminal::print(|out| render(out, &result, format, Shown::All));
     match own_words {
         Some(message) => message.lines().for_each(|line| terminal.line(&printable(line))),
         None => text::conclude(&result, format, &terminal),

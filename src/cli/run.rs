@@ -13,7 +13,7 @@ use kubesum::{
 use crate::args::{self, CacheAction, Cli, Command, Format, Invocation};
 use crate::outcome::{Failure, Output, Result};
 use crate::serve::serve;
-use crate::settings::{DownloadArgs, Removal, SourceArgs, is_typed, variable};
+use crate::settings::{DownloadArgs, Removable, SourceArgs, is_typed, variable};
 use crate::terminal::Terminal;
 use crate::text::Streamed;
 
@@ -48,63 +48,20 @@ pub async fn run(
         Command::List(args) => return list(&with(&args.source, None)?, args).await,
         Command::Fetch(args) => {
             let kubesum = with(&args.source, Some(&args.download))?;
-            kubesum.fetch(args.release.as_ref(), &args.filter.filter()?, &args.output).await
+            kubesum.fetch(args.release.as_ref(), &args.filter.filter()?, &args.output).await?
         }
-        Command::Verify(args::Verify { sums: Some(list), ignore_missing, .. }) => {
-            if let Some(flag) = ["changelog", "lock", "from", "refresh", "signatures"]
-                .iter()
-                .find(|flag| is_typed(flag, matches))
-            {
-                return Err(Failure::usage(format!(
-                    "--{flag} has no effect with --sums: the list is the source"
-                )));
-            }
-            let absent = if *ignore_missing { Absent::Ignore } else { Absent::Fail };
-            let kubesum = Kubesum::new(options)?;
-            if command.format() != Format::Text {
-                return Ok(Output::Report(kubesum.verify_sums(list, absent).await?));
-            }
-            let mut lines = Streamed::new(&terminal, invocation.listing());
-            let report = kubesum.stream_sums(list, absent, |entry| lines.keeps(entry)).await;
-            let printed = lines.finish();
-            Ok(report.map_err(Failure::from).and_then(|report| printed.map(|()| report))?)
+        Command::Verify(args @ args::Verify { sums: Some(list), .. }) => {
+            verify_sums(options, list, args, invocation, &terminal).await?
         }
-        Command::Verify(args) => {
-            let kubesum = with(&args.source, Some(&args.download))?;
-            let (release, filter) = (args.release.as_ref(), args.filter.filter()?);
-            match args.installed {
-                true => {
-                    kubesum
-                        .verify_installed(&folders_to_search(&args.paths)?, release, &filter)
-                        .await
-                }
-                false => kubesum.verify(&args.paths, release, &filter).await,
-            }
-        }
-        Command::Install(args) => {
-            let kubesum = with(&args.source, Some(&args.download))?;
-            let platform = args.platform.clone().unwrap_or_else(Platform::host);
-            let args::Install { release, binaries, output, .. } = args;
-            match args.dry_run {
-                true => kubesum.preview_install(release, binaries, &platform, output).await,
-                false => kubesum.install(release, binaries, &platform, output).await,
-            }
-        }
+        Command::Verify(args) => verify(&with(&args.source, Some(&args.download))?, args).await?,
+        Command::Install(args) => install(&with(&args.source, Some(&args.download))?, args).await?,
         Command::Lock(args) => {
             args.source.apply(&mut options, matches)?;
             args.download.apply(&mut options, matches)?;
-            Ok(lock(&Kubesum::new(options)?, args).await?)
+            lock(&Kubesum::new(options)?, args).await?
         }
-        Command::Mirror(args) => {
-            Ok(mirror(&with(&args.source, Some(&args.download))?, args).await?)
-        }
-        Command::Push(args) => {
-            let scheme = if args.target.contains("://") { "" } else { "https://" };
-            let (target, mut pushing) =
-                (format!("{scheme}{}", args.target).parse()?, PushOptions::default());
-            pushing.dry_run = args.dry_run;
-            with(&args.source, None)?.push(&args.mirror, &target, &pushing).await
-        }
+        Command::Mirror(args) => mirror(&with(&args.source, Some(&args.download))?, args).await?,
+        Command::Push(args) => push(&with(&args.source, None)?, args).await?,
         Command::Serve(args) => return serve(args, terminal, stop).await,
         Command::Cache(args) => {
             args.cache.apply(&mut options);
@@ -117,7 +74,40 @@ pub async fn run(
         }
         Command::Man { output } => return man(output),
     };
-    Ok(Output::Report(report?))
+    Ok(Output::Report(report))
+}
+
+async fn verify(kubesum: &Kubesum, args: &args::Verify) -> Result<Report> {
+    let (release, filter) = (args.release.as_ref(), args.filter.filter()?);
+    if args.installed {
+        Ok(kubesum.verify_installed(&folders_to_search(&args.paths)?, release, &filter).await?)
+    } else {
+        Ok(kubesum.verify(&args.paths, release, &filter).await?)
+    }
+}
+
+async fn verify_sums(
+    options: Options,
+    list: &Path,
+    args: &args::Verify,
+    invocation: &Invocation,
+    terminal: &Terminal,
+) -> Result<Report> {
+    let idle = ["changelog", "lock", "from", "refresh", "signatures"];
+    if let Some(flag) = idle.iter().find(|flag| is_typed(flag, &invocation.matches)) {
+        let message = format!("--{flag} has no effect with --sums: the list is the source");
+        return Err(Failure::usage(message));
+    }
+    let absent = if args.ignore_missing { Absent::Ignore } else { Absent::Fail };
+    let kubesum = Kubesum::new(options)?;
+    if invocation.command.format() != Format::Text {
+        return Ok(kubesum.verify_sums(list, absent).await?);
+    }
+    let mut lines = Streamed::new(terminal, invocation.shown());
+    let report = kubesum.stream_sums(list, absent, |entry| lines.keeps(entry)).await;
+    let printed = lines.finish();
+    let report = report?;
+    printed.map(|()| report)
 }
 
 /// PATH often names folders that do not exist, but one that was typed is meant.
@@ -168,12 +158,23 @@ fn sums(artifacts: &[Artifact]) -> Result<String> {
     Ok(artifacts.iter().map(line).collect())
 }
 
+async fn install(kubesum: &Kubesum, args: &args::Install) -> Result<Report> {
+    let platform = args.platform.clone().unwrap_or_else(Platform::host);
+    let args::Install { release, binaries, output, .. } = args;
+    if args.dry_run {
+        Ok(kubesum.preview_install(release, binaries, &platform, output).await?)
+    } else {
+        Ok(kubesum.install(release, binaries, &platform, output).await?)
+    }
+}
+
 async fn lock(kubesum: &Kubesum, args: &args::Lock) -> Result<Report> {
     let path = args.source.lock.as_deref().unwrap_or(Path::new("kubesum.lock"));
     if args.check {
         let mut gates = Gates::default();
-        (gates.outdated, gates.cves, gates.unsupported) =
-            (args.deny_outdated, args.deny_cves, args.deny_unsupported);
+        gates.outdated = args.deny_outdated;
+        gates.cves = args.deny_cves;
+        gates.unsupported = args.deny_unsupported;
         Ok(kubesum.gate_lock(path, gates).await?)
     } else if args.report.format == Format::Junit {
         Err(Failure::usage("`lock` takes --format junit only with --check"))
@@ -181,10 +182,13 @@ async fn lock(kubesum: &Kubesum, args: &args::Lock) -> Result<Report> {
         Ok(kubesum.update_lock(path).await?)
     } else {
         let mut options = LockOptions::default();
-        (options.releases, (options.remove, options.remove_companions, options.remove_images)) =
-            (args.releases.clone(), Removal::sorted(&args.remove));
-        (options.images, options.extra_images) = (args.images, args.image.clone());
-        (options.filter, options.binaries) = (args.filter.filter()?, args.binaries);
+        options.releases.clone_from(&args.releases);
+        (options.remove, options.remove_companions, options.remove_images) =
+            Removable::sorted(&args.remove);
+        options.filter = args.filter.filter()?;
+        options.binaries = args.binaries;
+        options.images = args.images;
+        options.extra_images.clone_from(&args.image);
         options.companions.clone_from(&args.with);
         let is_for_extras =
             args.image.len() + args.with.len() > 0 && options.filter.kinds.is_none();
@@ -203,9 +207,17 @@ async fn mirror(kubesum: &Kubesum, args: &args::Mirror) -> Result<Report> {
     options.filter = args.filter.filter()?;
     options.no_binaries = args.no_binaries;
     (options.remove, options.remove_companions, options.remove_images) =
-        Removal::sorted(&args.remove);
+        Removable::sorted(&args.remove);
     options.dry_run = args.dry_run;
     Ok(kubesum.mirror(&args.output, &options).await?)
+}
+
+async fn push(kubesum: &Kubesum, args: &args::Push) -> Result<Report> {
+    let scheme = if args.target.contains("://") { "" } else { "https://" };
+    let target = format!("{scheme}{}", args.target).parse()?;
+    let mut options = PushOptions::default();
+    options.dry_run = args.dry_run;
+    Ok(kubesum.push(&args.mirror, &target, &options).await?)
 }
 
 async fn cache(kubesum: &Kubesum, action: CacheAction) -> Result<Output> {

@@ -106,13 +106,13 @@ pub struct DownloadArgs {
 
 /// What `--remove` names.
 #[derive(Clone)]
-pub enum Removal {
+pub enum Removable {
     Release(Selector),
     Companion(NamedCompanion),
     Image(Reference),
 }
 
-impl FromStr for Removal {
+impl FromStr for Removable {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
@@ -127,7 +127,7 @@ impl FromStr for Removal {
     }
 }
 
-impl Removal {
+impl Removable {
     pub fn sorted(all: &[Self]) -> (Vec<Selector>, Vec<NamedCompanion>, Vec<Reference>) {
         let (mut releases, mut companions, mut images) = (Vec::new(), Vec::new(), Vec::new());
         for removal in all.iter().cloned() {

@@ -39,8 +39,8 @@ fn listen() -> io::Result<impl AsyncFnMut() -> Interruption> {
 
     // With a handler, a limit on file sizes is an error from `write` and not a silent death.
     drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     Ok(async move || {
         tokio::select! {
             _ = interrupt.recv() => Interruption::CtrlC,

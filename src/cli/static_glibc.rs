@@ -1,7 +1,8 @@
 //! What a binary with glibc linked in must do first.
 //!
 //! To look up a host or a user, glibc loads the modules that `/etc/nsswitch.conf` names. Those are
-//! built for the machine's own glibc, and crash another. This keeps it to the ones that it has inside.
+//! built for the machine's own glibc, and crash another. This keeps it to the ones that it has
+//! inside.
 
 #![allow(unsafe_code)]
 

@@ -24,7 +24,8 @@ pub fn print(render: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()
     })
 }
 
-/// Breaks `text`, which stands after `indent` columns, between words. A log or a pipe gets it whole.
+/// Breaks `text`, which stands after `indent` columns, between words. A log or a pipe gets it
+/// whole.
 pub fn fold(text: &str, indent: usize, screen: &Term) -> String {
     screen
         .size_checked()
@@ -58,7 +59,9 @@ impl Terminal {
     }
 
     pub fn stop_progress(&self, cause: Option<Interruption>) {
-        self.bars.get().inspect(|bars| bars.stop(cause));
+        if let Some(bars) = self.bars.get() {
+            bars.stop(cause);
+        }
     }
 
     /// `line` must be printable already.
@@ -93,16 +96,20 @@ impl Terminal {
 impl Reporter for Terminal {
     fn planned(&self, files: usize, bytes: u64) {
         if self.level <= Level::Info && files > 0 {
-            self.bars.get_or_init(Bars::start).tally().plan(files, bytes);
+            self.bars.get_or_init(Bars::start).totals().plan(files, bytes);
         }
     }
 
     fn started(&self, task: &Arc<Task>) {
-        self.bars.get().inspect(|bars| bars.tally().start(task));
+        if let Some(bars) = self.bars.get() {
+            bars.totals().start(task);
+        }
     }
 
     fn finished(&self, task: &Arc<Task>) {
-        self.bars.get().inspect(|bars| bars.tally().finish(task));
+        if let Some(bars) = self.bars.get() {
+            bars.totals().finish(task);
+        }
     }
 
     fn message(&self, level: Level, text: &str) {

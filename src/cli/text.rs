@@ -8,7 +8,7 @@ use console::Term;
 use indexmap::{IndexMap, IndexSet};
 use kubesum::{Action, Artifact, Entry, FileType, Level, Report, Reporter, Status};
 
-use crate::args::{Format, Listing};
+use crate::args::{Format, Shown};
 use crate::hints;
 use crate::outcome::{Output, Result, report_of};
 use crate::printable::printable;
@@ -23,15 +23,15 @@ const MAX_KEPT: usize = 10_000;
 /// Prints the lines of a very long report while it is made.
 pub struct Streamed<'a> {
     terminal: &'a Terminal,
-    listing: Listing,
+    shown: Shown,
     text: String,
     kept: usize,
     printed: Result<()>,
 }
 
 impl<'a> Streamed<'a> {
-    pub fn new(terminal: &'a Terminal, listing: Listing) -> Self {
-        Self { terminal, listing, text: String::new(), kept: 0, printed: Ok(()) }
+    pub fn new(terminal: &'a Terminal, shown: Shown) -> Self {
+        Self { terminal, shown, text: String::new(), kept: 0, printed: Ok(()) }
     }
 
     /// Whether the entry is left for the end, where failures stand.
@@ -40,9 +40,11 @@ impl<'a> Streamed<'a> {
             self.kept += 1;
             return true;
         }
-        if entry.is_failure() || self.listing != Listing::Failures {
+        if entry.is_failure() || self.shown != Shown::Failures {
             self.text.extend([&headline(entry), "\n"]);
-            details(entry).iter().for_each(|line| self.text.extend([INDENT, line, "\n"]));
+            for line in &details(entry) {
+                self.text.extend([INDENT, line, "\n"]);
+            }
         }
         if self.text.len() > 32 << 10 {
             self.flush();
@@ -63,7 +65,7 @@ impl<'a> Streamed<'a> {
     }
 }
 
-pub fn render(out: &mut dyn Write, result: &Result<Output>, listing: Listing) -> io::Result<()> {
+pub fn render(out: &mut dyn Write, result: &Result<Output>, shown: Shown) -> io::Result<()> {
     match result {
         Ok(Output::Releases(versions)) => {
             versions.iter().try_for_each(|version| writeln!(out, "{version}"))
@@ -80,7 +82,7 @@ pub fn render(out: &mut dyn Write, result: &Result<Output>, listing: Listing) ->
         Ok(Output::Folder(folder)) => writeln!(out, "{}", printable(&folder.to_string_lossy())),
         Ok(Output::Text(text)) => out.write_all(text.as_bytes()),
         Ok(Output::Report(_)) | Err(_) => {
-            report_of(result).map_or(Ok(()), |report| lines(out, report, listing))
+            report_of(result).map_or(Ok(()), |report| lines(out, report, shown))
         }
     }
 }
@@ -98,11 +100,11 @@ fn table(out: &mut dyn Write, artifacts: &[Artifact]) -> io::Result<()> {
     })
 }
 
-fn lines(out: &mut dyn Write, report: &Report, listing: Listing) -> io::Result<()> {
-    let is_listed = |entry: &&Entry| match listing {
-        Listing::All => !entry.is_failure(),
-        Listing::Changes => !entry.is_failure() && entry.action != Some(Action::Kept),
-        Listing::Failures => false,
+fn lines(out: &mut dyn Write, report: &Report, shown: Shown) -> io::Result<()> {
+    let is_listed = |entry: &&Entry| match shown {
+        Shown::All => !entry.is_failure(),
+        Shown::Changes => !entry.is_failure() && entry.action != Some(Action::Kept),
+        Shown::Failures => false,
     };
     for entry in report.entries.iter().filter(is_listed) {
         writeln!(out, "{}", headline(entry))?;
@@ -110,7 +112,7 @@ fn lines(out: &mut dyn Write, report: &Report, listing: Listing) -> io::Result<(
     }
     cves(report).try_for_each(|line| writeln!(out, "{}", printable(&line)))?;
     notes(report)
-        .filter(|_| listing != Listing::Failures)
+        .filter(|_| shown != Shown::Failures)
         .try_for_each(|note| writeln!(out, "{}", printable(&note)))?;
     failures(report).iter().try_for_each(|line| writeln!(out, "{line}"))
 }
@@ -223,22 +225,27 @@ pub fn details(entry: &Entry) -> Vec<String> {
 pub fn conclude(result: &Result<Output>, format: Format, terminal: &Terminal) {
     match (result, report_of(result)) {
         (Ok(_), Some(report)) if report.entries.len() + report.not_kept > 0 => {
-            hints::for_uncovered(&report.uncovered).iter().for_each(|hint| terminal.hint(hint));
+            if let Some(hint) = hints::for_uncovered(&report.uncovered) {
+                terminal.hint(&hint);
+            }
             terminal.message(Level::Info, &totals(report))
         }
         (Ok(_), _) => {}
         (Err(failure), Some(report)) => {
             // Standard output has told of them already, unless it is a document for a program.
-            failures(report)
-                .iter()
-                .filter(|_| format != Format::Text)
-                .for_each(|line| terminal.line(line));
-            failure.hints.iter().for_each(|hint| terminal.hint(hint));
+            for line in failures(report).iter().filter(|_| format != Format::Text) {
+                terminal.line(line);
+            }
+            for hint in &failure.hints {
+                terminal.hint(hint);
+            }
             terminal.error(&failure.message);
         }
         (Err(failure), None) => {
             terminal.error(&failure.message);
-            failure.hints.iter().for_each(|hint| terminal.hint(hint));
+            for hint in &failure.hints {
+                terminal.hint(hint);
+            }
         }
     }
 }
@@ -247,11 +254,9 @@ fn totals(report: &Report) -> String {
     let verified =
         report.entries.iter().filter(|entry| entry.status.is_some()).count() + report.not_kept;
     let mut actions = BTreeMap::<_, usize>::new();
-    report
-        .entries
-        .iter()
-        .filter_map(|entry| entry.action)
-        .for_each(|action| *actions.entry(action).or_default() += 1);
+    for action in report.entries.iter().filter_map(|entry| entry.action) {
+        *actions.entry(action).or_default() += 1;
+    }
     let actions = actions.into_iter().map(|(action, count)| match action.name() {
         name if name.starts_with("would") => format!("{name} {count}"),
         name => format!("{count} {name}"),

@@ -1,4 +1,5 @@
-//! The SHA-2 rounds (FIPS 180-4, sections 6.2.2 and 6.4.2), written once over a vector of `N` words.
+//! The SHA-2 rounds (FIPS 180-4, sections 6.2.2 and 6.4.2), written once over a vector of `N`
+//! words.
 //!
 //! Lane `i` of every vector belongs to stream `i`. Everything here is inlined into a caller that
 //! enables the instruction set, so it avoids closures, which would not inherit that.
@@ -108,8 +109,8 @@ fn round<W: Word, const N: usize, V: Vector<W, N>>(
 /// The word sixteen places after `t`, from a window that wraps around.
 #[inline(always)]
 fn next_word<W: Word, const N: usize, V: Vector<W, N>>(window: &[V; 16], t: usize) -> V {
-    let (sigma0, sigma1) =
-        (sigma(window[(t + 1) % 16], W::SIGMAS[0]), sigma(window[(t + 14) % 16], W::SIGMAS[1]));
+    let sigma0 = sigma(window[(t + 1) % 16], W::SIGMAS[0]);
+    let sigma1 = sigma(window[(t + 14) % 16], W::SIGMAS[1]);
     window[t].add(sigma0).add(window[(t + 9) % 16]).add(sigma1)
 }
 

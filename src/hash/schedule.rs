@@ -144,10 +144,8 @@ impl Schedule {
             return (1, 0);
         }
         // This many lanes finish all the rest by the time that the longest stream ends.
-        let (needed, lanes) = (
-            total.bytes.div_ceil(u128::from(total.longest.max(1))) as usize,
-            self.shape(queue).lanes,
-        );
+        let needed = total.bytes.div_ceil(u128::from(total.longest.max(1))) as usize;
+        let lanes = self.shape(queue).lanes;
         let lane_workers = needed.div_ceil(lanes).clamp(1, workers);
         if worker >= lane_workers {
             return (1, 0);

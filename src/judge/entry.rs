@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use super::{Change, Content, Expected, Observation, Place, Seen, Verdict, verdict};
+use super::{Change, Content, Expected, Objection, Observation, Place, Seen, Verdict, verdict};
 use crate::catalog::Catalog;
+use crate::cause::Cause;
 use crate::check::Sample;
 use crate::hash::{Algorithm, Digest, Fingerprint, Hasher};
 use crate::layout::file_name;
 use crate::release::binary;
-use crate::report::{Action, Entry, FileType, Reason, Status, Trouble};
+use crate::report::{Action, Entry, FileType, Reason, Status};
 use crate::signature::SIGNER;
 
 /// A path, if the subject has one, with what was expected and observed.
@@ -22,6 +23,29 @@ pub fn entry(
     catalog: &Catalog,
 ) -> Entry {
     let mut entry = subject(path, expected);
+    entry.action = action(expected, observation);
+    add_verdict(&mut entry, expected, observation);
+    add_what_was_found(&mut entry, expected, observation, catalog);
+    add_change(&mut entry, expected, observation);
+    if let Content::Download(tarball) | Content::Member { tarball, .. } = &expected.content
+        && tarball.needs_signature()
+        && entry.status == Some(Status::Verified)
+    {
+        entry.signer = Some(SIGNER);
+    }
+    if !observation.warnings.is_empty() {
+        entry.trouble().warnings.clone_from(&observation.warnings);
+    }
+    entry
+}
+
+/// The entry for something that has no path. `due` is what to say if it is absent.
+pub fn pin_entry(content: Content, due: impl Into<Objection>, seen: Seen) -> Entry {
+    entry(None, &Expected::new(content, Place::Flat).due(due), &seen.into(), &Catalog::default())
+}
+
+fn add_verdict(entry: &mut Entry, expected: &Expected, observation: &Observation) {
+    let obstacles = observation.obstacles();
     let (status, objection) = match verdict(expected, observation) {
         Verdict::Verified => (Some(Status::Verified), None),
         Verdict::Moot => (None, None),
@@ -29,39 +53,58 @@ pub fn entry(
         Verdict::Missing(objection) => (Some(Status::Missing), Some(objection)),
         Verdict::Unexpected(objection) => (Some(Status::Unexpected), Some(objection)),
         Verdict::Error(cause) => {
-            entry.notes.extend(observation.obstacles().is_empty().then(|| cause.in_full()));
-            (Some(Status::Error), Some(Reason::Unchecked(cause).into()))
+            let note = obstacles.is_empty().then(|| cause.in_full());
+            (Some(Status::Error), Some(Objection { reason: Reason::Unchecked(cause), note }))
         }
     };
-    let (mut reason, note) = objection.map(|o| (o.reason, o.note)).unzip();
-    (entry.status, entry.action) = (status, action(expected, observation));
-    entry.notes.extend(note.flatten());
-    entry.notes.extend(observation.obstacles().iter().map(|cause| cause.in_full()));
+    entry.status = status;
+    if let Some(Objection { reason, note }) = objection {
+        entry.trouble().reason = Some(reason);
+        entry.notes.extend(note);
+    }
+    entry.notes.extend(obstacles.iter().map(Cause::in_full));
+}
 
-    let before = if let Seen::Hashed(sample) = &observation.seen { Some(sample) } else { None };
-    let shown = observation.rejected().map(|(_, sample)| sample).or(before);
-    let found =
-        observation.rejected().map(|(_, sample)| &sample.fingerprint).or(observation.fingerprint());
-    entry.actual = found.and_then(|found| comparable(expected, found));
-    entry.size = found.map(|found| found.size);
+fn add_what_was_found(
+    entry: &mut Entry,
+    expected: &Expected,
+    observation: &Observation,
+    catalog: &Catalog,
+) {
+    let rejected = observation.rejected().map(|(_, sample)| sample);
+    let found = rejected.map(|sample| &sample.fingerprint).or(observation.fingerprint());
     // A signature is only looked for once the bytes are the right ones.
     let are_right = observation.proof.is_some();
-    entry.actual = if are_right { entry.digest } else { entry.actual };
-    if let Some((likely, note)) =
-        shown.filter(|_| entry.is_failure() && !are_right).and_then(|s| explain(s, catalog))
-    {
-        entry.notes.push(note);
-        reason = if status == Some(Status::Mismatch) { Some(likely) } else { reason };
-    }
+    entry.size = found.map(|found| found.size);
+    entry.actual = match (&observation.seen, &expected.content) {
+        (_, Content::Image(_)) if entry.status == Some(Status::Verified) => entry.digest,
+        (Seen::Published(published), _) => Some(published.digest),
+        (Seen::Derived(digest), _) => Some(*digest),
+        _ if are_right => entry.digest,
+        _ => found.and_then(|found| comparable(expected, found)),
+    };
 
-    let mut replaced = None;
+    let before = if let Seen::Hashed(sample) = &observation.seen { Some(sample) } else { None };
+    let wrong = rejected.or(before).filter(|_| entry.is_failure() && !are_right);
+    if let Some((likely, note)) = wrong.and_then(|wrong| explain(wrong, catalog)) {
+        entry.notes.push(note);
+        if entry.status == Some(Status::Mismatch) {
+            entry.trouble().reason = Some(likely);
+        }
+    }
+}
+
+fn add_change(entry: &mut Entry, expected: &Expected, observation: &Observation) {
     let old = || describe(expected, &observation.seen);
     match (&observation.change, &expected.content) {
         (Some(Change::Written { source, .. }), _) => {
-            entry.url = source.clone().or(entry.url);
-            let note = |(_, old)| format!("it replaces a file that was wrong: {old}");
-            entry.notes.extend(old().filter(|_| expected.place == Place::Flat).map(note));
-            replaced = old().map(|(digest, _)| digest);
+            entry.url = source.clone().or(entry.url.take());
+            if let Some((digest, words)) = old() {
+                entry.trouble().replaced = Some(digest);
+                if expected.place == Place::Flat {
+                    entry.notes.push(format!("it replaces a file that was wrong: {words}"));
+                }
+            }
         }
         (Some(Change::Foreseen), Content::Members(tarball)) => {
             let count = tarball.kind.map_or(0, binary::usual_count);
@@ -71,43 +114,29 @@ pub fn entry(
             ));
         }
         (Some(Change::Foreseen), content) => {
-            replaced = old().map(|(digest, _)| digest);
+            if let Some((digest, _)) = old() {
+                entry.trouble().replaced = Some(digest);
+            }
             if let Content::Marker { newest: Some(newest), .. } = content {
                 entry.notes.push(format!("it would name {newest}"));
             }
         }
         (Some(Change::Undelivered(attempts)), _) => {
-            let last =
-                observation.rejected().map(|(place, _)| place).or(attempts.last().map(|(p, _)| p));
-            entry.url = last.cloned().or(entry.url);
+            let last = attempts.last().map(|(place, _)| place);
+            let place = observation.rejected().map(|(place, _)| place).or(last);
+            entry.url = place.cloned().or(entry.url.take());
             let note =
                 |(_, old)| format!("the file that was there is wrong, and is still there: {old}");
             entry.notes.extend(old().map(note));
         }
         (None, Content::Download(artifact))
-            if !entry.is_failure() && path.is_some_and(|path| file_name(path) != entry.name) =>
+            if !entry.is_failure()
+                && entry.path.as_ref().is_some_and(|path| file_name(path) != entry.name) =>
         {
             entry.notes.push(format!("it is {artifact}, renamed"));
         }
         _ => {}
     }
-    match &observation.seen {
-        Seen::Published(published) => entry.actual = Some(published.digest),
-        Seen::Derived(digest) => entry.actual = Some(*digest),
-        _ => {}
-    }
-    if matches!(expected.content, Content::Image(_)) && status == Some(Status::Verified) {
-        entry.actual = entry.digest;
-    }
-    if let Content::Download(tarball) | Content::Member { tarball, .. } = &expected.content {
-        entry.signer =
-            (tarball.needs_signature() && status == Some(Status::Verified)).then_some(SIGNER);
-    }
-    let warnings = observation.warnings.clone();
-    if reason.is_some() || replaced.is_some() || !warnings.is_empty() {
-        entry.trouble = Some(Box::new(Trouble { reason, replaced, warnings }));
-    }
-    entry
 }
 
 /// The digest of what was seen, and the same in words.
@@ -124,8 +153,8 @@ pub fn describe(expected: &Expected, seen: &Seen) -> Option<(Digest, String)> {
 }
 
 fn subject(path: Option<&Path>, expected: &Expected) -> Entry {
-    let (at, digest) =
-        (path.map(Entry::at).unwrap_or_default(), expected.digests().first().copied());
+    let at = path.map(Entry::at).unwrap_or_default();
+    let digest = expected.digests().first().copied();
     match &expected.content {
         Content::Download(artifact) | Content::Pin { pin: artifact, .. } => {
             Entry { path: at.path, ..Entry::from(&**artifact) }

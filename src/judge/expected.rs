@@ -21,7 +21,7 @@ pub struct Expected {
     pub due: Option<Box<Objection>>,
     pub release: Option<Version>,
     /// The sidecars and lists that speak of it.
-    pub sums: Option<Arc<Sums>>,
+    pub sums: Option<Arc<FolderSums>>,
 }
 
 #[derive(Clone)]
@@ -62,7 +62,7 @@ pub enum Content {
         is_manifest: bool,
     },
     /// `index.json`, which names no others than these.
-    ImageIndex(Vec<Listed>),
+    ImageIndex(Vec<IndexEntry>),
     /// `oci-layout`.
     LayoutVersion,
     /// `None` if the digest of the published file is not known.
@@ -106,7 +106,7 @@ impl Place {
 }
 
 /// The derived files of one folder.
-pub struct Sums {
+pub struct FolderSums {
     pub folder: PathBuf,
     /// In a [`Place::Mirror`], they must be there.
     pub sidecars: Place,
@@ -118,7 +118,7 @@ pub struct Sums {
     pub companion: Option<Companion>,
 }
 
-impl Sums {
+impl FolderSums {
     /// What the files that they speak of must be hashed with.
     pub fn algorithms(&self) -> Vec<Algorithm> {
         if self.companion.is_some() { vec![Algorithm::Sha256] } else { Algorithm::ALL.to_vec() }
@@ -141,7 +141,7 @@ pub struct Line {
 }
 
 #[derive(Clone)]
-pub struct Listed {
+pub struct IndexEntry {
     pub name: Reference,
     pub digest: Digest,
     /// Its entry, if its manifest was read.
@@ -156,7 +156,7 @@ pub enum Standing {
     Leaving,
 }
 
-impl Listed {
+impl IndexEntry {
     pub fn is(&self, tag: &Tag) -> bool {
         tag.name.as_ref() == Some(&self.name) && tag.digest == self.digest
     }
@@ -171,6 +171,10 @@ pub struct Objection {
 impl Objection {
     pub fn new(reason: Reason, note: impl Into<String>) -> Self {
         Self { reason, note: Some(note.into()) }
+    }
+
+    pub fn partial() -> Self {
+        Self::new(Reason::Partial, "an interrupted run left it")
     }
 
     /// To what a mirror's own lock explains, and the source does not.
@@ -209,10 +213,11 @@ impl Expected {
     pub fn signature_file(&self) -> Self {
         let file =
             Self { release: self.release.clone(), ..Self::new(Content::Signature, Place::Flat) };
-        match self.sums.as_ref().is_some_and(|sums| sums.has_signatures) {
-            true => Self { place: Place::Mirror, ..file }
-                .due(Objection::new(Reason::Derived, "a mirror with signatures has one")),
-            false => file,
+        if self.sums.as_ref().is_some_and(|sums| sums.has_signatures) {
+            Self { place: Place::Mirror, ..file }
+                .due(Objection::new(Reason::Derived, "a mirror with signatures has one"))
+        } else {
+            file
         }
     }
 
@@ -231,7 +236,8 @@ impl Expected {
         }
     }
 
-    /// Sidecars, signatures, sums lists, markers, indexes and locks: small files that follow from the others.
+    /// Sidecars, signatures, sums lists, markers, indexes and locks: small files that follow from
+    /// the others.
     pub fn is_derived(&self) -> bool {
         use Content::{ImageIndex, LayoutVersion, Lock, Marker, Sidecar, Signature, SumsList};
         matches!(

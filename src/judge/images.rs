@@ -1,6 +1,6 @@
 //! The parts of a verdict that only images need.
 
-use super::{Change, Content, Expected, Listed, Objection, Observation, Standing, Verdict};
+use super::{Change, Content, Expected, IndexEntry, Objection, Observation, Standing, Verdict};
 use crate::cause::Cause;
 use crate::check::Attempt;
 use crate::oci::{MAX_MANIFEST, index};
@@ -11,11 +11,14 @@ use crate::transfer::Fault;
 /// Clients refuse a blob whose size is not its descriptor's, whatever its digest.
 pub(super) fn wrong_size(expected: &Expected, observation: &Observation) -> Option<Objection> {
     let Content::Blob { digest, size: Some(size), .. } = &expected.content else { return None };
-    let sent_more = |(_, attempt): &(_, Attempt)| matches!(attempt, Attempt::Fault(Fault::TooLarge(limit)) if limit == size);
-    let is_wrong = matches!(&observation.change, Some(Change::Undelivered(attempts)) if attempts.iter().any(sent_more))
-        || observation
-            .fingerprint()
-            .is_some_and(|found| found.matches(digest) && found.size != *size);
+    let sent_more = |(_, attempt): &(_, Attempt)| match attempt {
+        Attempt::Fault(Fault::TooLarge(limit)) => limit == size,
+        _ => false,
+    };
+    let is_wrong = match (&observation.change, observation.fingerprint()) {
+        (Some(Change::Undelivered(attempts)), _) if attempts.iter().any(sent_more) => true,
+        (_, found) => found.is_some_and(|found| found.matches(digest) && found.size != *size),
+    };
     is_wrong.then(|| {
         Objection::new(
             Reason::Corrupt,
@@ -24,40 +27,33 @@ pub(super) fn wrong_size(expected: &Expected, observation: &Observation) -> Opti
     })
 }
 
+/// An image fares as the worst of its `failed` blobs.
 pub(super) fn worst(failed: &[Verdict]) -> Verdict {
-    let objection = |like: &Objection| {
-        Objection::new(
-            like.reason.clone(),
-            format!("it has {} wrong or lacking", count(failed.len(), "blob")),
-        )
+    let like = |blob: &Objection| {
+        let note = format!("it has {} wrong or lacking", count(failed.len(), "blob"));
+        Objection::new(blob.reason.clone(), note)
     };
-    let mismatch = failed.iter().find_map(|blob| {
-        if let Verdict::Mismatch(like) = blob {
-            Some(Verdict::Mismatch(objection(like)))
-        } else {
-            None
-        }
-    });
-    let missing = failed.iter().find_map(|blob| {
-        if let Verdict::Missing(like) = blob {
-            Some(Verdict::Missing(objection(like)))
-        } else {
-            None
-        }
-    });
-    let unchecked = failed
-        .first()
-        .map(|_| Verdict::Error(Cause::NoVerifiedTarball("copy of each blob".to_owned())));
-    mismatch.or(missing).or(unchecked).unwrap_or(Verdict::Verified)
+    let rank = |blob: &&Verdict| match blob {
+        Verdict::Mismatch(_) => 0,
+        Verdict::Missing(_) => 1,
+        _ => 2,
+    };
+    match failed.iter().min_by_key(rank) {
+        Some(Verdict::Mismatch(blob)) => Verdict::Mismatch(like(blob)),
+        Some(Verdict::Missing(blob)) => Verdict::Missing(like(blob)),
+        Some(_) => Verdict::Error(Cause::RestsOnUnverified("copy of each blob".to_owned())),
+        None => Verdict::Verified,
+    }
 }
 
-pub(super) fn compare_index(listed: &[Listed], bytes: &[u8]) -> Result<(), Objection> {
+pub(super) fn compare_index(listed: &[IndexEntry], bytes: &[u8]) -> Result<(), Objection> {
     let wrong = |note: String| Objection::new(Reason::Derived, note);
     let tags = index::parse(bytes).filter(|_| bytes.len() as u64 <= MAX_MANIFEST);
     let tags = tags.ok_or_else(|| wrong("it is no index of images".to_owned()))?;
     for tag in &tags {
-        let is_right =
-            |image: &Listed| image.is(tag) && image.tag.as_ref().is_none_or(|right| right == tag);
+        let is_right = |image: &IndexEntry| {
+            image.is(tag) && image.tag.as_ref().is_none_or(|right| right == tag)
+        };
         let Some(name) = &tag.name else {
             return Err(wrong(format!("it has {} without a full name", tag.digest.tagged())));
         };

@@ -1,6 +1,7 @@
 //! What was `expected` and what was `observed` give a `verdict`, and the three together an
 //! `entry` of the report. Nothing here touches a file, and nothing elsewhere sets a status.
 
+mod derived;
 mod entry;
 mod expected;
 mod images;
@@ -9,7 +10,9 @@ mod observed;
 mod tests;
 mod verdict;
 
-pub use entry::{Finding, describe, entry};
-pub use expected::{Content, Expected, Line, Listed, Objection, Place, Standing, Sums, SumsList};
+pub use entry::{Finding, describe, entry, pin_entry};
+pub use expected::{
+    Content, Expected, FolderSums, IndexEntry, Line, Objection, Place, Standing, SumsList,
+};
 pub use observed::{Change, Observation, Observations, Seen, Verdict};
 pub use verdict::verdict;

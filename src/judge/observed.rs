@@ -11,6 +11,7 @@ use crate::cause::Cause;
 use crate::check::{Attempt, Proof, Sample};
 use crate::hash::{Digest, Fingerprint};
 use crate::location::Location;
+use crate::report::Reason;
 
 pub type Observations = BTreeMap<PathBuf, Observation>;
 
@@ -62,6 +63,13 @@ pub enum Change {
     Failed(Cause),
 }
 
+impl Change {
+    /// Of a small file.
+    pub fn after(written: Result<(), Cause>) -> Self {
+        written.map_or_else(Self::Failed, |()| Self::Written { fingerprint: None, source: None })
+    }
+}
+
 impl From<Seen> for Observation {
     fn from(seen: Seen) -> Self {
         Self { seen, ..Self::default() }
@@ -76,6 +84,10 @@ impl Observation {
             (_, Seen::Hashed(sample)) => Some(&sample.fingerprint),
             _ => None,
         }
+    }
+
+    pub fn is_written(&self) -> bool {
+        matches!(self.change, Some(Change::Written { .. }))
     }
 
     /// The last wrong bytes that a source sent in vain.
@@ -120,4 +132,8 @@ impl Verdict {
     pub fn is_failure(&self) -> bool {
         !matches!(self, Self::Verified | Self::Moot)
     }
+}
+
+pub(super) fn mismatch(reason: Reason, note: impl Into<String>) -> Verdict {
+    Verdict::Mismatch(Objection::new(reason, note))
 }

@@ -164,10 +164,8 @@ fn what_is_seen_is_judged_by_what_is_expected() {
 fn a_failed_repair_keeps_the_finding_where_it_is_one() {
     let place = Location::Path("source".into());
     let down = || (place.clone(), Attempt::Fault(Fault::Status { code: 503, retry_after: None }));
-    let (outage, lie) = (
-        || Change::Undelivered(vec![down()]),
-        vec![(place.clone(), Attempt::Wrong(sample("lie"))), down()],
-    );
+    let outage = || Change::Undelivered(vec![down()]);
+    let lie = vec![(place.clone(), Attempt::Wrong(sample("lie"))), down()];
     let wrong = || Seen::Hashed(sample("wrong"));
     #[rustfmt::skip]
     let table = [

@@ -16,10 +16,10 @@ const DOCKER_HUB: &str = "docker.io";
 ///
 /// It parses as Docker reads it, so `nginx` is `docker.io/library/nginx:latest`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Reference(Arc<Words>);
+pub struct Reference(Arc<ReferenceParts>);
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct Words {
+struct ReferenceParts {
     registry: String,
     repository: String,
     tag: String,
@@ -106,7 +106,7 @@ impl FromStr for Reference {
         }
         let prefix =
             if registry == DOCKER_HUB && !repository.contains('/') { "library/" } else { "" };
-        Ok(Self(Arc::new(Words {
+        Ok(Self(Arc::new(ReferenceParts {
             registry: registry.to_ascii_lowercase(),
             repository: format!("{prefix}{repository}"),
             tag: tag.to_owned(),

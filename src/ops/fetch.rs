@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Kubesum;
-use super::kubesum::entries;
+use super::entries::entries;
 use crate::catalog::{Artifact, Choice, Filter, Release, Sources};
 use crate::cause::{self, Cause};
 use crate::concurrent::blocking;

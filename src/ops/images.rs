@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::kubesum::{Kubesum, entry};
+use super::Kubesum;
+use super::entries::entry;
 use crate::catalog::{Catalog, ImageLists, PinnedImage, Trust};
 use crate::cause::{Cause, Result};
 use crate::hash::Digest;
-use crate::judge::{self, Change, Content, Expected, Objection, Place, Seen};
-use crate::plan::Layout;
+use crate::judge::{self, Change, Content, Objection, Seen};
+use crate::plan::ImageLayout;
 use crate::report::{Entry, Reason};
 use crate::text::list;
 use crate::work::Mode;
@@ -47,7 +48,7 @@ impl Kubesum {
     }
 
     /// An entry for each image, and one for each file of the layout that is news.
-    pub(super) fn image_entries(&self, layout: &Layout, mode: Mode) -> Vec<Entry> {
+    pub(super) fn image_entries(&self, layout: &ImageLayout, mode: Mode) -> Vec<Entry> {
         let (catalog, mut entries, mut warned) = (&Catalog::default(), Vec::new(), BTreeSet::new());
         for tree in layout.trees() {
             let (expected, observation) = layout.finding(&tree);
@@ -56,7 +57,7 @@ impl Kubesum {
             {
                 let lack = format!("its publisher has built nothing for {}", list(&tree.lacking));
                 self.warn(format!("{}: {lack}", tree.pin.reference));
-                entry.trouble.get_or_insert_default().warnings.push(lack);
+                entry.trouble().warnings.push(lack);
             }
             entries.push(entry);
         }
@@ -80,10 +81,5 @@ pub(super) fn judge_image(pin: &PinnedImage, found: Result<Option<Digest>>, sour
     );
     let seen =
         found.map_or_else(Seen::Unreadable, |found| found.map_or(Seen::Absent, Seen::Derived));
-    judge_pin_as_seen(pin, due, seen)
-}
-
-pub(super) fn judge_pin_as_seen(pin: &PinnedImage, due: Objection, seen: Seen) -> Entry {
-    let expected = Expected::new(Content::ImagePin(pin.clone()), Place::Flat).due(due);
-    judge::entry(None, &expected, &seen.into(), &Catalog::default())
+    judge::pin_entry(Content::ImagePin(pin.clone()), due, seen)
 }

@@ -33,7 +33,8 @@ impl Kubesum {
         self.install_in(Mode::Apply, release, binaries, platform, folder).await
     }
 
-    /// Says in [`Report::changed`] whether [`Self::install`] would change anything. It changes nothing.
+    /// Says in [`Report::changed`] whether [`Self::install`] would change anything. It changes
+    /// nothing.
     pub async fn preview_install(
         &self,
         release: &Selector,
@@ -72,7 +73,9 @@ impl Kubesum {
                 plan = Plan::binaries(&release, platform, paths, Place::Programs)?;
             }
         }
-        pins.for_each(|pin| plan.add_programs(pin, folder));
+        for pin in pins {
+            plan.add_programs(pin, folder);
+        }
         let mut report = conclude(self.fill_folder(sources, plan, folder, mode).await?, "file")?;
         let dry_run = (mode == Mode::Foresee).then_some(DRY_RUN);
         report

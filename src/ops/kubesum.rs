@@ -1,17 +1,17 @@
-//! The entry point, and what all operations share.
+//! The entry point, and the settings that all operations share.
 
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::catalog::{Cache, CacheFolder, Catalog, DigestSource, Digests, Sources};
+use crate::catalog::{Cache, CacheFolder, DigestSource, Digests, Sources};
 use crate::cause::Cause;
 use crate::check::Checker;
 use crate::concurrent::blocking;
 use crate::error::Result;
 use crate::hash::Backend;
-use crate::judge::{self, Finding};
+
 use crate::progress::{Level, Progress, Reporter};
-use crate::report::{Action, Entry, Report, Status};
+use crate::report::Report;
 use crate::serve::{ServeOptions, Server};
 use crate::signature::TrustRoot;
 use crate::store;
@@ -101,6 +101,17 @@ impl Kubesum {
         Worker::new(&self.checker, self.cache.as_ref(), mode, root)
     }
 
+    /// For work that writes in no folder.
+    pub(super) fn observer(&self) -> Worker<'_> {
+        self.worker(Mode::Observe, Path::new(""))
+    }
+
+    /// A warning that programs need too.
+    pub(super) fn warn_in(&self, report: &mut Report, warning: String) {
+        self.warn(&warning);
+        report.warnings.push(warning);
+    }
+
     pub(super) fn warn(&self, text: impl AsRef<str>) {
         self.checker.client.progress.say(Level::Warning, text);
     }
@@ -109,45 +120,4 @@ impl Kubesum {
 fn read_trust_root(path: &Path) -> Result<TrustRoot, Cause> {
     let root = TrustRoot::parse(&text::decode(&store::read_lock(path)?));
     root.map_err(|fault| Cause::UnusableTrustRoot { name: store::name_of(path), fault })
-}
-
-/// An entry for each finding. If any is wrong, the digests at hand are read to say what it is.
-pub(super) async fn entries(
-    sources: &mut Sources,
-    findings: Vec<Finding<'_>>,
-    mode: Mode,
-) -> Vec<Entry> {
-    let is_wrong = |(_, expected, observation): &Finding<'_>| {
-        (observation.fingerprint().is_some() || observation.rejected().is_some())
-            && judge::verdict(expected, observation).is_failure()
-    };
-    if findings.iter().any(is_wrong) {
-        sources.load_at_hand().await;
-    }
-    findings.into_iter().map(|finding| entry(finding, sources.catalog(), mode)).collect()
-}
-
-/// What a run could have changed and found right is kept.
-pub(super) fn entry(
-    (path, expected, observation): Finding<'_>,
-    catalog: &Catalog,
-    mode: Mode,
-) -> Entry {
-    let entry = judge::entry(path, expected, observation, catalog);
-    let is_kept = mode != Mode::Observe && entry.status == Some(Status::Verified);
-    Entry { action: entry.action.or(is_kept.then_some(Action::Kept)), ..entry }
-}
-
-/// An entry for each tarball that `worker` was to get only to look inside, and could not.
-pub(super) async fn failed_fetches(sources: &mut Sources, worker: Worker<'_>) -> Vec<Entry> {
-    let fetched = worker.into_fetched();
-    let failed = fetched
-        .iter()
-        .filter(|(expected, observation)| judge::verdict(expected, observation).is_failure());
-    entries(
-        sources,
-        failed.map(|(expected, observation)| (None, expected, observation)).collect(),
-        Mode::Observe,
-    )
-    .await
 }

@@ -113,7 +113,9 @@ impl Kubesum {
         let (mut images, mut lacking) = (Vec::new(), Vec::new());
         for release in &found {
             let of_release = release.images()?;
-            lacking.extend(of_release.is_empty().then(|| release.version.clone()));
+            if of_release.is_empty() {
+                lacking.push(release.version.clone());
+            }
             images.extend(of_release);
         }
         if images.is_empty() || (!releases.is_empty() && !lacking.is_empty()) {

@@ -7,7 +7,7 @@ use crate::catalog::{Artifact, Catalog};
 use crate::cause::{Cause, Result};
 use crate::check::Checker;
 use crate::concurrent::blocking;
-use crate::judge::{self, Content, Expected, Objection, Place, Seen};
+use crate::judge::{self, Content, Objection, Seen};
 use crate::report::{Action, Entry, Reason};
 use crate::store::{self, Partial, Sweep};
 
@@ -62,9 +62,7 @@ pub(super) fn judge_pin(pin: &Artifact, content: Content, catalog: &Catalog) -> 
         &catalog.name
     };
     let note = format!("it is pinned, but {source} has no digest for it");
-    let expected =
-        Expected::new(content, Place::Flat).due(Objection::new(Reason::PinUnpublished, note));
-    judge::entry(None, &expected, &seen.into(), catalog)
+    judge::pin_entry(content, Objection::new(Reason::PinUnpublished, note), seen)
 }
 
 /// What the lock's requests choose and it has no pin for, and whether that is known for them all.
@@ -77,9 +75,9 @@ pub(super) fn unpinned(lock: &Lock, catalog: &Catalog) -> (Vec<Artifact>, Result
             .flatten()
             .flat_map(|release| release.artifacts())
             .filter(|a| request.covers(a));
-        chosen
-            .filter(|a| lock.get(a).is_none())
-            .for_each(|artifact| lacking.insert(artifact.clone()));
+        for artifact in chosen.filter(|a| lock.get(a).is_none()) {
+            lacking.insert(artifact.clone());
+        }
     }
     (lacking.artifacts().cloned().collect(), outage)
 }
@@ -90,7 +88,6 @@ pub(super) fn newly_pinned(artifact: &Artifact) -> Entry {
 
 /// The verdict on a pin that a mirror's own lock has, and that the source has no word on.
 pub(super) fn surplus(pin: Entry, objection: Objection) -> Entry {
-    let expected = Expected::new(Content::Nothing(objection), Place::Mirror);
-    let judged = judge::entry(None, &expected, &Seen::Unread.into(), &Catalog::default());
+    let judged = judge::pin_entry(Content::Nothing(objection), Reason::Absent, Seen::Unread);
     Entry { status: judged.status, notes: judged.notes, trouble: judged.trouble, ..pin }
 }

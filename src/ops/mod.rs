@@ -1,6 +1,7 @@
 //! The operations. Each resolves a catalog, makes a plan, has it carried out and returns the
 //! report. None prints.
 
+mod entries;
 mod fetch;
 mod images;
 mod install;

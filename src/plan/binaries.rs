@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::{Extent, Plan, Supply, Unpacking};
 use crate::catalog::{Artifact, Choice, Filter, Release, is_newer_than_known};
 use crate::cause::{Cause, Result};
-use crate::judge::{Content, Place, Sums};
+use crate::judge::{Content, FolderSums, Place};
 use crate::layout::{self, file_name};
 use crate::release::{ArtifactName, Companion, Kind, Platform, binary};
 use crate::store::folder_of;
@@ -61,7 +61,7 @@ impl Plan {
         &self,
         folder: &Path,
         found: Option<&Folder>,
-        sums: Option<&Arc<Sums>>,
+        sums: Option<&Arc<FolderSums>>,
     ) -> Vec<Unpacking> {
         let mut families = BTreeMap::<PathBuf, Vec<_>>::new();
         for (path, expected) in self.below(folder).filter(|(path, _)| folder_of(path) == folder) {

@@ -41,7 +41,8 @@ impl Plan {
                         derived.insert(own, Expected { due: due(sums.sidecars), ..sidecar });
                     }
                     (Form::List, Some(place)) => {
-                        // As its publisher's does, a companion's list may name files that are not there.
+                        // As its publisher's does, a companion's list may name files that are not
+                        // there.
                         let empty = SumsList {
                             algorithm,
                             lines: BTreeMap::new(),
@@ -73,7 +74,8 @@ impl Plan {
     pub fn add_markers(
         &mut self,
         folder: &Path,
-        (present, complete): (&BTreeSet<Version>, &BTreeSet<Version>),
+        present: &BTreeSet<Version>,
+        complete: &BTreeSet<Version>,
         other: impl IntoIterator<Item = String>,
         are_due: bool,
     ) {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::catalog::{Artifact, Binaries};
 use crate::hash::{Algorithm, Digest};
 use crate::judge::{
-    Content, Expected, Finding, Objection, Observations, Place, Sums, Verdict, verdict,
+    Content, Expected, Finding, FolderSums, Objection, Observations, Place, Verdict, verdict,
 };
 use crate::layout;
 use crate::release::{ArtifactName, binary};
@@ -28,7 +28,7 @@ pub struct Unpacking {
     pub paths: BTreeMap<ArtifactName, Vec<PathBuf>>,
     pub extent: Extent,
     pub place: Place,
-    pub sums: Option<Arc<Sums>>,
+    pub sums: Option<Arc<FolderSums>>,
 }
 
 /// Which members are wanted.
@@ -113,7 +113,7 @@ impl Unpacking {
     }
 
     /// Of files in any folder, with no tarball and no name yet.
-    pub(super) fn of_named(sums: Option<Arc<Sums>>) -> Self {
+    pub(super) fn of_named(sums: Option<Arc<FolderSums>>) -> Self {
         Self {
             tarballs: Vec::new(),
             paths: BTreeMap::new(),
@@ -157,7 +157,7 @@ impl Unpacking {
 
     /// SHA-256 is what a binary goes by.
     pub fn algorithms(&self) -> Vec<Algorithm> {
-        self.sums.as_deref().map_or(vec![Algorithm::Sha256], Sums::algorithms)
+        self.sums.as_deref().map_or(vec![Algorithm::Sha256], FolderSums::algorithms)
     }
 
     pub fn paths_of(&self, name: &ArtifactName) -> Vec<PathBuf> {

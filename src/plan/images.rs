@@ -8,8 +8,8 @@ use crate::catalog::PinnedImage;
 use crate::cause::Cause;
 use crate::hash::Digest;
 use crate::judge::{
-    Change, Content, Expected, Listed, Objection, Observation, Observations, Place, Seen, Standing,
-    verdict,
+    Change, Content, Expected, IndexEntry, Objection, Observation, Observations, Place, Seen,
+    Standing, verdict,
 };
 use crate::layout;
 use crate::oci::index::Tag;
@@ -18,7 +18,7 @@ use crate::release::Platform;
 use crate::report::Reason;
 use crate::text::quote;
 
-pub struct Layout {
+pub struct ImageLayout {
     /// The mirror's folder.
     pub root: PathBuf,
     pub pins: Vec<PinnedImage>,
@@ -71,7 +71,7 @@ impl Tree<'_> {
     }
 }
 
-impl Layout {
+impl ImageLayout {
     pub fn new(root: &Path, pins: Vec<PinnedImage>) -> Self {
         Self {
             root: root.to_owned(),
@@ -270,7 +270,7 @@ impl Layout {
                 media_type: manifest.media_type.to_owned(),
                 size: manifest.bytes.len() as u64,
             });
-            Listed { name: pin.reference.clone(), digest: pin.digest, tag, standing }
+            IndexEntry { name: pin.reference.clone(), digest: pin.digest, tag, standing }
         };
         let own = self.trees().map(|tree| {
             listed(tree.pin, if self.is_sound(&tree) { Standing::Due } else { Standing::Allowed })
@@ -279,7 +279,7 @@ impl Layout {
             own.chain(others.map(|(pin, standing)| listed(pin, standing))).collect();
         // One name has one entry, so a tag moves only once its old image may leave.
         for index in 0..all.len() {
-            let holds_name = |old: &Listed| {
+            let holds_name = |old: &IndexEntry| {
                 old.standing == Standing::Allowed
                     && old.name == all[index].name
                     && old.digest != all[index].digest

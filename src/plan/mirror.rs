@@ -7,7 +7,7 @@ use super::Plan;
 use crate::catalog::Artifact;
 use crate::catalog::lock::Lock;
 use crate::hash::Algorithm;
-use crate::judge::{Content, Expected, Place, Sums};
+use crate::judge::{Content, Expected, FolderSums, Place};
 use crate::layout::{self, file_name};
 use crate::release::{Companion, Version, binary};
 use crate::report::Reason;
@@ -45,16 +45,16 @@ impl Plan {
             let path = layout::download(root, pin);
             let expected = Expected::new(Content::Download(pin.clone().into()), Place::Mirror)
                 .due(Reason::Absent);
-            let (release, sums) =
-                (pin.kubernetes_release().cloned(), Some(sums_in(folder_of(&path), pin.companion)));
+            let release = pin.kubernetes_release().cloned();
+            let sums = Some(sums_in(folder_of(&path), pin.companion));
             (path, Expected { release, sums, ..expected })
         };
         Self { files: pins.map(file).collect(), ..Self::default() }
     }
 }
 
-fn sums_in(folder: &Path, companion: Option<Companion>) -> Arc<Sums> {
-    Arc::new(Sums {
+fn sums_in(folder: &Path, companion: Option<Companion>) -> Arc<FolderSums> {
+    Arc::new(FolderSums {
         folder: folder.to_owned(),
         sidecars: Place::Mirror,
         lists: Some(Place::Mirror),

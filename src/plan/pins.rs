@@ -14,9 +14,11 @@ use crate::release::{ArtifactName, Selector, Version};
 /// at all, as when a whole lock is mirrored, it stays open.
 pub fn next_lock(
     catalog: &Catalog,
-    (kept, leaving): (&Lock, Option<&Lock>),
+    kept: &Lock,
+    leaving: Option<&Lock>,
     on_disk: &BTreeMap<Version, Vec<ArtifactName>>,
-    (wanted, named): (&[Arc<Release>], &Filter),
+    wanted: &[Arc<Release>],
+    named: &Filter,
 ) -> Result<Lock> {
     // The mirror's own pins prove nothing, so each makes way for the published one.
     let mut lock = kept.clone();
@@ -24,7 +26,9 @@ pub fn next_lock(
         let published = catalog.published(pin)?;
         // A checksum file says nothing of the binaries inside.
         let is_as_good = pin.companion.is_some() && !catalog.is_lock;
-        published.into_iter().filter(|_| !is_as_good).for_each(|published| lock.insert(published));
+        if let Some(published) = published.filter(|_| !is_as_good) {
+            lock.insert(published);
+        }
     }
     // Tarballs that are there without a pin, as after the lock was deleted, stay part of it.
     for (version, names) in on_disk {
@@ -50,9 +54,10 @@ pub fn next_lock(
                     artifacts.iter().filter(|artifact| asked.covers(artifact)).cloned().collect();
                 add(&mut lock, &release.version, &asked.filter(), covered);
             }
-            match catalog.is_lock {
-                true => add_exactly(&mut lock, &release.version, &artifacts),
-                false => add(&mut lock, &release.version, &filter, artifacts),
+            if catalog.is_lock {
+                add_exactly(&mut lock, &release.version, &artifacts)
+            } else {
+                add(&mut lock, &release.version, &filter, artifacts)
             }
         }
     }
@@ -67,7 +72,8 @@ pub fn next_lock(
 pub fn add_extras(
     lock: &mut Lock,
     catalog: &Catalog,
-    (wanted, named): (&[Arc<Release>], &Filter),
+    wanted: &[Arc<Release>],
+    named: &Filter,
     is_left_out: impl Fn(&Version) -> bool,
 ) {
     let is_narrower = wanted
@@ -78,13 +84,14 @@ pub fn add_extras(
     let platforms = named.platforms.clone().or_else(|| is_narrower.then(held));
     for pin in catalog.pinned_images().filter(|pin| !pin.release.as_ref().is_some_and(&is_left_out))
     {
-        pin.narrowed(platforms.as_ref()).into_iter().for_each(|pin| lock.insert_image(pin));
+        if let Some(pin) = pin.narrowed(platforms.as_ref()) {
+            lock.insert_image(pin);
+        }
     }
     let filter = Filter { kinds: None, platforms };
-    catalog
-        .pinned_companions()
-        .filter(|pin| filter.allows(pin))
-        .for_each(|pin| lock.insert(pin.clone()));
+    for pin in catalog.pinned_companions().filter(|pin| filter.allows(pin)) {
+        lock.insert(pin.clone());
+    }
 }
 
 /// Adds a request for each kind, so that none asks for more than `artifacts`.
@@ -131,5 +138,7 @@ fn add(lock: &mut Lock, release: &Version, filter: &Filter, mut artifacts: Vec<A
             filter,
         ));
     }
-    artifacts.into_iter().for_each(|artifact| lock.insert(artifact));
+    for artifact in artifacts {
+        lock.insert(artifact);
+    }
 }

@@ -18,7 +18,8 @@ impl Plan {
         })
     }
 
-    /// Those whose binaries have signatures too, as in a mirror. Each comes with what such a file is.
+    /// Those whose binaries have signatures too, as in a mirror. Each comes with what such a file
+    /// is.
     pub fn signed_families(&self) -> Vec<(Unpacking, Expected)> {
         let files = self
             .signed_tarballs()

@@ -8,7 +8,7 @@ use crate::hash::{Algorithm, Hasher};
 use crate::judge::{Content, Observations, Place, Seen};
 use crate::layout::file_name;
 use crate::release::{Selector, Version};
-use crate::survey::{Folder, Node, Survey};
+use crate::survey::{FileSort, Folder, Survey};
 
 const TARBALLS: [&str; 5] =
     ["client-darwin-arm64", "client-linux-amd64", "node-linux-amd64", "server-linux-amd64", "src"];
@@ -37,8 +37,8 @@ fn filter(kinds: &str, platforms: &str) -> Filter {
 }
 
 fn lock(filter: &Filter) -> Lock {
-    let (mut lock, release) =
-        (Lock::default(), catalog().release(&version("1.80.0")).unwrap().unwrap());
+    let mut lock = Lock::default();
+    let release = catalog().release(&version("1.80.0")).unwrap().unwrap();
     filter.select([&*release]).unwrap().into_iter().for_each(|artifact| lock.insert(artifact));
     lock.requests.insert(Request::new(
         Selector::Exact(version("1.80.0")),
@@ -58,7 +58,8 @@ fn long(name: &str) -> String {
 
 fn survey(folder: &str, files: &str) -> Survey {
     let path = PathBuf::from(folder);
-    let files = files.split_whitespace().map(|name| (path.join(long(name)), Node::File)).collect();
+    let files =
+        files.split_whitespace().map(|name| (path.join(long(name)), FileSort::File)).collect();
     Survey::of_one(Folder { whole: Path::new("/").join(&path), path, files, ..Folder::default() })
 }
 
@@ -153,7 +154,7 @@ fn a_new_release_gets_what_is_named_and_otherwise_what_is_usual() {
         (filter("", "darwin/arm64"), "", None),
     ] {
         let on_disk = BTreeMap::from([(version("1.80.1"), Vec::from_iter(long(there).parse()))]);
-        let next = next_lock(&catalog, (&old, Some(&Lock::default())), &on_disk, (&wanted, &named));
+        let next = next_lock(&catalog, &old, Some(&Lock::default()), &on_disk, &wanted, &named);
         let pins = next.ok().map(|next| {
             next.pins_of(&version("1.80.1"))
                 .map(|pin| short(&pin.name))
@@ -177,7 +178,8 @@ fn a_marker_may_stay_on_any_release_that_is_there_and_not_outdone() {
         let mut plan = Plan::default();
         plan.add_markers(
             Path::new(""),
-            (&versions(present), &versions(complete)),
+            &versions(present),
+            &versions(complete),
             ["stable.txt".to_owned()],
             true,
         );

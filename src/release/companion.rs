@@ -81,7 +81,8 @@ enum Packaging {
     Bare,
     /// A tarball with these in one folder. Every version has the first.
     Programs { folder: &'static str, names: &'static [&'static str] },
-    /// A tarball of programs and documents. Their set changes, and other software has their names too.
+    /// A tarball of programs and documents. Their set changes, and other software has their names
+    /// too.
     Plugins { known: &'static str },
 }
 

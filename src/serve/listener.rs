@@ -22,7 +22,7 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
 use super::reply::reply;
-use super::view::Mirror;
+use super::view::ServedMirror;
 use crate::cause::{Cause, Result};
 use crate::check::Checker;
 use crate::concurrent::blocking;
@@ -62,7 +62,7 @@ pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
     tls: Option<TlsAcceptor>,
-    mirror: Arc<Mirror>,
+    mirror: Arc<ServedMirror>,
 }
 
 impl Server {
@@ -71,7 +71,8 @@ impl Server {
         options: &ServeOptions,
         checker: Arc<Checker>,
     ) -> Result<Self> {
-        let (mirror, files) = (Arc::new(Mirror::open(root, checker).await?), options.tls.clone());
+        let (mirror, files) =
+            (Arc::new(ServedMirror::open(root, checker).await?), options.tls.clone());
         let identity = blocking(move || {
             files.map(|(certificate, key)| identity_in(&certificate, &key)).transpose()
         })
@@ -146,7 +147,7 @@ impl Server {
 
 async fn converse(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    mirror: Arc<Mirror>,
+    mirror: Arc<ServedMirror>,
     watcher: Watcher,
 ) {
     let activity = Arc::new(AtomicU64::new(0));
@@ -167,8 +168,9 @@ async fn converse(
         .header_read_timeout(REQUEST_WAIT)
         .max_buf_size(BUFFER)
         .writev(true);
-    let (mut connection, mut before) =
-        (std::pin::pin!(watcher.watch(builder.serve_connection(TokioIo::new(stream), service))), 0);
+    let mut connection =
+        std::pin::pin!(watcher.watch(builder.serve_connection(TokioIo::new(stream), service)));
+    let mut before = 0;
     while timeout(READER_WAIT, &mut connection).await.is_err() {
         if std::mem::replace(&mut before, activity.load(Ordering::Relaxed)) == before {
             break;

@@ -16,7 +16,7 @@ use hyper::{Method, Request, Response, StatusCode, header};
 use percent_encoding::percent_decode_str;
 use tokio::sync::Semaphore;
 
-use super::view::{Found, Mirror, View};
+use super::view::{ServedFile, ServedMirror, View};
 use crate::buffer::Buffers;
 use crate::concurrent::blocking;
 use crate::progress::Level;
@@ -29,7 +29,7 @@ static READS: Semaphore = Semaphore::const_new(16);
 
 /// `activity` counts up for as long as the client takes what it asked for.
 pub(super) async fn reply(
-    mirror: &Mirror,
+    mirror: &ServedMirror,
     request: &Request<()>,
     activity: Arc<AtomicU64>,
 ) -> Reply {
@@ -64,7 +64,7 @@ pub(super) async fn reply(
         "MANIFEST_UNKNOWN"
     };
     let not_found = |reply| refusal(reply, StatusCode::NOT_FOUND, code, "it is not in this mirror");
-    let Some(Found { path, media_type, digest }) = found else { return not_found(reply) };
+    let Some(ServedFile { path, media_type, digest }) = found else { return not_found(reply) };
     let root = mirror.root.clone();
     let opened = blocking(move || store::open_within(&root, &path)).await;
     drop(turn);
@@ -78,7 +78,8 @@ pub(super) async fn reply(
                 mirror,
                 request,
                 reply.header(header::CONTENT_TYPE, media_type),
-                (file, size),
+                file,
+                size,
                 activity,
             )
         }
@@ -107,10 +108,11 @@ fn tags(view: &View, name: &[&str], request: &Request<()>, reply: Builder) -> Re
 }
 
 fn send(
-    mirror: &Mirror,
+    mirror: &ServedMirror,
     request: &Request<()>,
     mut reply: Builder,
-    (file, size): (File, u64),
+    file: File,
+    size: u64,
     activity: Arc<AtomicU64>,
 ) -> Reply {
     // We give no validators, so none in If-Range is ours. Several ranges get the whole file.

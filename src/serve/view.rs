@@ -1,4 +1,5 @@
-//! What the mirror should hold, as its own lock and its index say. It is read again when they change.
+//! What the mirror should hold, as its own lock and its index say. It is read again when they
+//! change.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, Metadata};
@@ -14,7 +15,7 @@ use crate::concurrent::blocking;
 use crate::hash::{Algorithm, Digest};
 use crate::layout::{self, IMAGES, RELEASES};
 use crate::oci::{MAX_MANIFEST, Reference, index};
-use crate::plan::{Layout, Role, is_pinned_path, subject_in};
+use crate::plan::{ImageLayout, Role, is_pinned_path, subject_in};
 use crate::progress::Level;
 use crate::release::Version;
 use crate::work::{Mode, Worker};
@@ -23,7 +24,7 @@ use crate::{os, store};
 /// Of the lock, the index and the folder of blobs.
 type Stamps = [Option<Metadata>; 3];
 
-pub(super) struct Mirror {
+pub(super) struct ServedMirror {
     pub root: PathBuf,
     pub checker: Arc<Checker>,
     current: Mutex<(Stamps, Arc<View>)>,
@@ -32,10 +33,10 @@ pub(super) struct Mirror {
 pub(super) struct View {
     lock: Lock,
     /// Those that the index names, and which so are whole.
-    pub images: Vec<Image>,
+    pub images: Vec<ServedImage>,
 }
 
-pub(super) struct Image {
+pub(super) struct ServedImage {
     pub reference: Reference,
     digest: Digest,
     is_of_a_release: bool,
@@ -43,7 +44,7 @@ pub(super) struct Image {
     blobs: HashMap<Digest, Option<&'static str>>,
 }
 
-pub(super) struct Found {
+pub(super) struct ServedFile {
     pub path: PathBuf,
     pub media_type: &'static str,
     pub digest: Option<Digest>,
@@ -51,7 +52,7 @@ pub(super) struct Found {
 
 const BYTES: &str = "application/octet-stream";
 
-impl Mirror {
+impl ServedMirror {
     pub async fn open(root: &Path, checker: Arc<Checker>) -> Result<Self> {
         let current = (stamps(root).await, Arc::new(View::read(root, &checker).await?));
         Ok(Self { root: root.to_owned(), checker, current: Mutex::new(current) })
@@ -95,14 +96,14 @@ impl View {
             tags.iter()
                 .any(|tag| tag.name.as_ref() == Some(&pin.reference) && tag.digest == pin.digest)
         });
-        let mut layout = Layout::new(root, listed.cloned().collect());
+        let mut layout = ImageLayout::new(root, listed.cloned().collect());
         Worker::new(checker, None, Mode::Observe, root).manifests(&mut layout).await;
         let images = layout.trees().map(|tree| {
             let blobs = tree.nodes.iter().filter_map(|node| match node.role {
                 Role::Data => Some((node.digest, None)),
                 _ => Some((node.digest, Some(layout.manifest(&node.digest)?.media_type))),
             });
-            Image {
+            ServedImage {
                 reference: tree.pin.reference.clone(),
                 digest: tree.pin.digest,
                 is_of_a_release: tree.pin.release.is_some(),
@@ -118,7 +119,7 @@ impl View {
         root: &Path,
         steps: &[&str],
         registry: Option<&str>,
-    ) -> Option<Found> {
+    ) -> Option<ServedFile> {
         let [name @ .., sort @ ("manifests" | "blobs"), wanted] = steps else { return None };
         let mut images = self.called(&name.join("/"));
         let digest = match wanted.strip_prefix("sha256:") {
@@ -139,7 +140,7 @@ impl View {
         };
         let media_type = images.iter().find_map(|image| image.blobs.get(&digest))?;
         let media_type = if *sort == "manifests" { (*media_type)? } else { BYTES };
-        Some(Found { path: layout::blob(root, &digest), media_type, digest: Some(digest) })
+        Some(ServedFile { path: layout::blob(root, &digest), media_type, digest: Some(digest) })
     }
 
     /// The tags that can be pulled under this name, sorted.
@@ -151,7 +152,7 @@ impl View {
         .collect()
     }
 
-    fn called(&self, name: &str) -> Vec<&Image> {
+    fn called(&self, name: &str) -> Vec<&ServedImage> {
         let is_called = |image: &Reference| {
             image.names().any(|own| own == name)
                 || name.split_once('/') == Some((image.registry(), image.repository()))
@@ -159,7 +160,7 @@ impl View {
         self.images.iter().filter(|image| is_called(&image.reference)).collect()
     }
 
-    pub fn file(&self, root: &Path, steps: &[&str]) -> Option<Found> {
+    pub fn file(&self, root: &Path, steps: &[&str]) -> Option<ServedFile> {
         // Such a step could climb out of a folder.
         if steps.iter().any(|step| step.starts_with('.') || step.contains(['\\', ':'])) {
             return None;
@@ -190,13 +191,13 @@ impl View {
         } else {
             BYTES
         };
-        is_due.then_some(Found { path, media_type, digest: None })
+        is_due.then_some(ServedFile { path, media_type, digest: None })
     }
 
     /// A lock in format 1 pins no binaries, and then their names must do.
     fn has_in_release(&self, root: &Path, release: &Version, path: &Path) -> bool {
-        let (folder, file) =
-            (layout::release_folder(root, release), subject_in(&self.lock, release, path));
+        let folder = layout::release_folder(root, release);
+        let file = subject_in(&self.lock, release, path);
         let pins = self
             .lock
             .pins_of(release)

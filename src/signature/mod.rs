@@ -1,8 +1,9 @@
 //! Kubernetes' Sigstore signatures, checked without a network. Nothing here does I/O.
 //!
 //! A `pair` of files holds a signature and a short-lived certificate. The certificate must chain to
-//! an authority in the trust `root`, carry the promise of a `transparency` log, and name Kubernetes'
-//! release identity. No time of signing is published, so all is judged at the certificate's start.
+//! an authority in the trust `root`, carry the promise of a `transparency` log, and name
+//! Kubernetes' release identity. No time of signing is published, so all is judged at the
+//! certificate's start.
 
 mod fault;
 mod pair;

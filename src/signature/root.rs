@@ -53,7 +53,7 @@ pub(super) struct Period {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Document {
+struct RootJson {
     certificate_authorities: Vec<AuthorityEntry>,
     ctlogs: Vec<LogEntry>,
 }
@@ -94,7 +94,7 @@ impl TrustRoot {
 
     /// The error says what is wrong.
     pub fn parse(json: &str) -> Result<Self, String> {
-        let Document { certificate_authorities, ctlogs } =
+        let RootJson { certificate_authorities, ctlogs } =
             serde_json::from_str(json).map_err(|error| error.to_string())?;
         if certificate_authorities.is_empty() || ctlogs.is_empty() {
             return Err("it has no certificate authority, or no CT log".to_owned());
@@ -116,10 +116,8 @@ impl TrustRoot {
             EndEntityCert::try_from(leaf).map_err(|_| SignatureFault::MalformedCertificate)?;
         let mut fault = None;
         for Authority { anchor, intermediates, periods } in &self.authorities {
-            let (anchors, usage) = (
-                std::slice::from_ref(anchor),
-                KeyUsage::required_if_present(CODE_SIGNING.as_bytes()),
-            );
+            let anchors = std::slice::from_ref(anchor);
+            let usage = KeyUsage::required_if_present(CODE_SIGNING.as_bytes());
             let at = UnixTime::since_unix_epoch(time);
             match leaf.verify_for_usage(
                 webpki::ALL_VERIFICATION_ALGS,

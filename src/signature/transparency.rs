@@ -1,5 +1,5 @@
-//! The signed certificate timestamp (SCT) in a certificate: a log's promise to publish it. RFC 6962,
-//! section 3.2, says what the log signs.
+//! The signed certificate timestamp (SCT) in a certificate: a log's promise to publish it. RFC
+//! 6962, section 3.2, says what the log signs.
 
 use std::time::Duration;
 

@@ -75,7 +75,9 @@ impl Partial {
             Locking::Held if !is_new || has_locks(target) => return Ok(Claim::Busy),
             Locking::Held | Locking::Unsupported => {
                 // One that was there already may have a writer who cannot say so.
-                let _ = is_new.then(|| fs::remove_file(&path));
+                if is_new {
+                    let _ = fs::remove_file(&path);
+                }
                 return Self::unique(target).map(Claim::Ours);
             }
         }
@@ -113,7 +115,8 @@ impl Partial {
 
     /// A file that never gets a name, so that not even a kill leaves it behind.
     ///
-    /// It lies in `near` if that is given, and otherwise on a disk: the temporary folder is often memory.
+    /// It lies in `near` if that is given, and otherwise on a disk: the temporary folder is often
+    /// memory.
     pub fn nameless(near: Option<&Path>) -> Result<Self> {
         let open = |folder: &Path| {
             let file = tempfile::tempfile_in(folder).cannot("write in", folder)?;

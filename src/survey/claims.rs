@@ -31,14 +31,17 @@ impl Claims {
 
     pub fn read(mut file: impl Read) -> Self {
         let (mut window, mut kept) = (vec![0; OVERLAP + CHUNK], 0);
-        let (mut versions, mut os, mut arch, mut program) =
-            (BTreeMap::<String, usize>::new(), None, None, None);
+        let mut versions = BTreeMap::<String, usize>::new();
+        let mut os = None;
+        let mut arch = None;
+        let mut program = None;
         let mut by_header = None;
         while let Ok(length) = fill(&mut file, &mut window[kept..]) {
             let bytes = &window[..kept + length];
             let is_last = bytes.len() < window.len();
             let end = if is_last { bytes.len() } else { bytes.len() - OVERLAP };
-            // The linker puts the version between NULs, and Go's build settings on lines of their own.
+            // The linker puts the version between NULs, and Go's build settings on lines of their
+            // own.
             for version in texts(bytes, end, "\0v1.", 0).map(|rest| format!("v1.{rest}")) {
                 if versions.len() < 100 && release_of(&version).is_some() {
                     *versions.entry(version).or_default() += 1;

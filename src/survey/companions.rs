@@ -43,7 +43,9 @@ impl Survey {
             let Some(of) = layout::companion_in(&folder.whole) else { continue };
             let is_part = folder.depth < COMPANION_DEPTH;
             let start = if is_part { &folder.whole } else { &folder.path };
-            parts.extend(is_part.then(|| up(&folder.path, folder.depth).to_owned()));
+            if is_part {
+                parts.insert(up(&folder.path, folder.depth).to_owned());
+            }
             let path = up(start, COMPANION_DEPTH).join(FILE_NAME);
             if path.exists() {
                 let lock = self

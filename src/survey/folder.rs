@@ -17,7 +17,7 @@ pub struct Folder {
     /// How many steps it lies below the path that the user named.
     pub depth: usize,
     /// Those directly in it and, if it is a release's folder, all below its `bin`.
-    pub files: BTreeMap<PathBuf, Node>,
+    pub files: BTreeMap<PathBuf, FileSort>,
     /// Files that the user named, each with its name as a binary if it seems to be one.
     pub chosen: BTreeMap<PathBuf, Option<String>>,
     /// What a mirror's own lock says should be here.
@@ -31,7 +31,7 @@ pub struct Folder {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Node {
+pub enum FileSort {
     File,
     LinkToFolder,
     /// Any other link, a device or a pipe.

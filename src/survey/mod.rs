@@ -3,8 +3,8 @@
 //!
 //! `walk` sorts what lies below the user's paths into each `folder`, `names` knows what a name
 //! suggests, `claims` what a binary says of itself, `layouts` where a mirror's images are, and
-//! `companions` where theirs are. A
-//! guess only chooses what to compare with, so a wrong one can pass no file.
+//! `companions` where theirs are. A guess only chooses what to compare with, so a wrong one can
+//! pass no file.
 
 mod claims;
 mod companions;
@@ -14,7 +14,7 @@ mod names;
 mod walk;
 
 pub use claims::Claims;
-pub use folder::{Folder, Node};
+pub use folder::{FileSort, Folder};
 pub use layouts::FoundLayout;
 pub use names::{installed_in, is_tarball_name, is_unzipped};
 pub use walk::Survey;

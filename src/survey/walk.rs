@@ -9,7 +9,7 @@ use std::sync::Arc;
 use walkdir::WalkDir;
 
 use super::names::{is_clutter, is_tarball_name, program_name};
-use super::{Claims, Folder, Node};
+use super::{Claims, FileSort, Folder};
 use crate::catalog::lock::{FILE_NAME, Lock};
 use crate::catalog::sums;
 use crate::cause::{Cause, Result};
@@ -45,7 +45,7 @@ impl Survey {
                     survey.absent.push(path.clone())
                 }
                 Err(error) => {
-                    drop(survey.unreadable.insert(path.clone(), Cause::io("read", path, error)))
+                    survey.unreadable.insert(path.clone(), Cause::io("read", path, error));
                 }
             }
         }
@@ -57,10 +57,9 @@ impl Survey {
             walked.contains(path)
                 && (is_tarball_name(path) || binary::smallest_kind(file_name(path)).is_some())
         };
-        survey
-            .folders
-            .values_mut()
-            .for_each(|folder| folder.chosen.retain(|path, _| !is_judged_there(path)));
+        for folder in survey.folders.values_mut() {
+            folder.chosen.retain(|path, _| !is_judged_there(path));
+        }
         survey.add_pins();
         survey.add_companions_pins();
         survey
@@ -104,9 +103,10 @@ impl Survey {
     }
 
     fn add(&mut self, path: &Path, is_folder: bool) {
-        let whole = match is_folder {
-            true => spelled_out(path),
-            false => spelled_out(folder_of(path)).join(path.file_name().unwrap_or_default()),
+        let whole = if is_folder {
+            spelled_out(path)
+        } else {
+            spelled_out(folder_of(path)).join(path.file_name().unwrap_or_default())
         };
         let up = steps_to_context(&whole, is_folder);
         let rest: PathBuf = whole.iter().skip(whole.iter().count() - up).collect();
@@ -121,7 +121,9 @@ impl Survey {
         self.wanted.insert(wanted);
 
         if is_folder || up > 0 {
-            self.roots.extend((up == 0).then(|| path.to_owned()));
+            if up == 0 {
+                self.roots.push(path.to_owned());
+            }
             self.walk(top, whole.ancestors().nth(up).unwrap_or(&whole));
         } else {
             let program = program_name(path, layout::platform_of(folder_of(&whole)).is_some());
@@ -152,7 +154,9 @@ impl Survey {
             let (path, sort) = (entry.path(), entry.file_type());
             if is_clutter(&entry) {
                 self.clutter.push(path.to_owned());
-                sort.is_dir().then(|| walk.skip_current_dir());
+                if sort.is_dir() {
+                    walk.skip_current_dir();
+                }
             } else if sort.is_dir() {
                 self.folder(
                     path,
@@ -162,14 +166,17 @@ impl Survey {
                 folders.push(path.to_owned());
             } else if let Some(folder) = self.folders.get_mut(folder_of(path)) {
                 let is_link_to_folder = sort.is_symlink() && path.is_dir();
-                let other = if is_link_to_folder { Node::LinkToFolder } else { Node::Other };
+                let other =
+                    if is_link_to_folder { FileSort::LinkToFolder } else { FileSort::Other };
                 folder
                     .files
-                    .insert(path.to_owned(), if sort.is_file() { Node::File } else { other });
+                    .insert(path.to_owned(), if sort.is_file() { FileSort::File } else { other });
             }
         }
         // A folder comes before those in it.
-        folders.iter().for_each(|path| self.look_closer(path));
+        for path in &folders {
+            self.look_closer(path);
+        }
     }
 
     fn look_closer(&mut self, path: &Path) {

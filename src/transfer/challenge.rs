@@ -9,8 +9,8 @@ use reqwest::header::{self, HeaderMap, HeaderValue};
 use serde::Deserialize;
 use url::form_urlencoded;
 
-use super::credentials::Secret;
-use super::request::{Access, Call, Payload};
+use super::credentials::{Access, Secret};
+use super::request::{Call, Payload};
 use super::{Client, Fault};
 use crate::location::Address;
 

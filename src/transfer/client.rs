@@ -9,11 +9,11 @@ use rustls::sign::CertifiedKey;
 use tokio::sync::{OnceCell, Semaphore};
 use url::Origin;
 
-use super::credentials::Credentials;
+use super::credentials::{Access, Credentials};
 use super::grants::Grants;
 use super::health::Health;
 use super::proxy::Proxies;
-use super::request::Access;
+
 use super::throttle::Throttle;
 use super::{Fault, Network, tls};
 use crate::buffer::Buffers;
@@ -68,7 +68,9 @@ impl Client {
     /// Gives servers that failed an earlier operation all their retries back.
     pub fn start_afresh(&self) {
         let servers = lock(&self.health);
-        servers.values().for_each(|health| health.forgive());
+        for health in servers.values() {
+            health.forgive();
+        }
     }
 
     pub(super) fn health(&self, address: &Address) -> Arc<Health> {

@@ -38,6 +38,17 @@ pub(super) enum Secret {
     Login { user: String, password: String },
 }
 
+/// What the user's credentials are used for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Access {
+    /// Nothing: they stay at home.
+    Anonymous,
+    Pull,
+    /// Also for the reads of a push. Quay creates a repository only when a token to push is asked
+    /// for.
+    Push,
+}
+
 impl Credentials {
     /// Blocks. A mirror that would get a secret in the clear is refused before any request.
     pub fn new(network: &Network, progress: &Progress) -> Result<Self> {
@@ -133,10 +144,8 @@ impl Credentials {
                 password: decoded(url.password().unwrap_or_default()),
             }));
         }
-        let (host, mut known) = (
-            &url[url::Position::BeforeHost..url::Position::AfterPort],
-            self.docker_logins.lock().await,
-        );
+        let host = &url[url::Position::BeforeHost..url::Position::AfterPort];
+        let mut known = self.docker_logins.lock().await;
         if let Some(path) = self.docker_config.clone().filter(|_| !known.contains_key(host)) {
             let (owned, progress) = (host.to_owned(), progress.clone());
             known.insert(

@@ -50,8 +50,8 @@ impl Client {
             status => return Err(Fault::Status { code: status.as_u16(), retry_after: None }),
         }
         let etag = header_text(&response, header::ETAG).map(str::to_owned);
-        let (limit, is_surely_whole) =
-            (if address.is_manifest() { MAX_MANIFEST } else { MAX_TEXT }, is_framed(&response));
+        let limit = if address.is_manifest() { MAX_MANIFEST } else { MAX_TEXT };
+        let is_surely_whole = is_framed(&response);
         Ok(Some(Document { body: self.whole_body(response, limit).await?, etag, is_surely_whole }))
     }
 }

@@ -18,7 +18,8 @@ use crate::buffer::ALIGNMENT;
 use crate::location::Address;
 use crate::progress::Task;
 
-/// Memory for ranges that wait their turn, over all connections. Longer ranges pay fewer round trips.
+/// Memory for ranges that wait their turn, over all connections. Longer ranges pay fewer round
+/// trips.
 const WINDOW: u64 = 48 << 20;
 const SHORTEST_RANGE: u64 = 1 << 20;
 /// A file up to this size takes one request.
@@ -236,7 +237,8 @@ impl Download {
             || matches!(fault.status(), Some(400 | 405 | 412 | 416 | 501));
         match ask {
             _ if self.size == Some(self.offset) => {}
-            // The first part will ask for these bytes again, and its failures are the ones to count.
+            // The first part will ask for these bytes again, and its failures are the ones to
+            // count.
             Ask::Ahead(_) if self.ranged_reply.is_none() => {
                 (self.width, self.good_parts) = ((self.width - 1).max(1), 0);
                 if fault.names_a_wait() {

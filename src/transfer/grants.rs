@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use url::Origin;
 
-use super::credentials::Secret;
-use super::request::Access;
+use super::credentials::{Access, Secret};
+
 use crate::concurrent::lock;
 use crate::location::Address;
 

@@ -1,10 +1,10 @@
 //! The bytes of a URL or a path, in order.
 //!
 //! The `client` has the `credentials`, `proxy` and `tls` for each `request`. A `call` follows its
-//! redirects, and answers a registry's `challenge`. A `repository` is written to.
-//! A `part` is one try at one byte range.
-//! A `download` keeps several parts going, hands on their bytes in order and asks again for what
-//! failed, as often as `retry` allows. Nothing here knows whether the bytes are the right ones.
+//! redirects, and answers a registry's `challenge`. A `part` is one try at one byte range, and a
+//! `download` keeps several going, hands on their bytes in order and asks again for what failed, as
+//! often as `retry` allows. A `repository` is written to. Nothing here knows whether the bytes are
+//! the right ones.
 
 mod call;
 mod challenge;
@@ -31,11 +31,11 @@ mod tls;
 pub use client::Client;
 #[cfg(any(test, feature = "internals"))]
 pub use content_range::ContentRange;
+pub use credentials::Access;
 pub use document::Document;
 pub use download::Ranges;
 pub use fault::Fault;
 pub use file::Transfer;
 pub use network::Network;
 pub use repository::{Repository, Upload};
-pub use request::Access;
 pub use tls::identity_in;

@@ -6,9 +6,9 @@ use bytes::Bytes;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Body, Method, Response, StatusCode};
 
-use super::request::{Access, Call, MakeBody, Payload, header_text, redirect};
+use super::request::{Call, MakeBody, Payload, header_text, redirect};
 use super::retry::Retry;
-use super::{Client, Fault};
+use super::{Access, Client, Fault};
 use crate::location::Address;
 use crate::progress::Task;
 
@@ -57,8 +57,8 @@ impl<'a> Repository<'a> {
         media_type: &'static str,
         bytes: &Bytes,
     ) -> Result<Option<String>, Fault> {
-        let (address, body) =
-            (self.address.join(&format!("manifests/{name}")), || Body::from(bytes.clone()));
+        let address = self.address.join(&format!("manifests/{name}"));
+        let body = || Body::from(bytes.clone());
         let headers =
             HeaderMap::from_iter([(header::CONTENT_TYPE, HeaderValue::from_static(media_type))]);
         let call = Call { body: Some(&body), ..self.call(Method::PUT, &address, headers) };
@@ -130,8 +130,8 @@ impl<'a> Repository<'a> {
         &self,
         step: impl Fn() -> F,
     ) -> Result<T, Fault> {
-        let (_connection, mut retry) =
-            (self.client.connections.acquire().await, Retry::new(self.client, &self.address));
+        let _connection = self.client.connections.acquire().await;
+        let mut retry = Retry::new(self.client, &self.address);
         loop {
             match step().await {
                 Err(fault) => retry.after(fault, self.client, &self.address.to_string()).await?,

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use reqwest::header::{self, HeaderMap, HeaderValue};
 use reqwest::{Body, Method, Response};
 
-use super::credentials::Secret;
+use super::credentials::{Access, Secret};
 use super::{Client, Fault};
 use crate::location::Address;
 use crate::oci::MEDIA_TYPES;
@@ -21,16 +21,6 @@ pub(super) enum Payload {
     /// Its digest protects it, so plain HTTP will do.
     File,
     Digests,
-}
-
-/// What the user's credentials are used for.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Access {
-    /// Nothing: they stay at home.
-    Anonymous,
-    Pull,
-    /// Also for the reads of a push. Quay creates a repository only when a token to push is asked for.
-    Push,
 }
 
 pub type MakeBody<'a> = &'a (dyn Fn() -> Body + Sync);
@@ -113,8 +103,8 @@ impl Client {
 
         let health = self.health(address);
         let patience = health.patience();
-        let (limit, mut reply) =
-            (self.network.stall_timeout * patience, std::pin::pin!(request.send()));
+        let limit = self.network.stall_timeout * patience;
+        let mut reply = std::pin::pin!(request.send());
         let response = loop {
             let sent = call.task.map(Task::position);
             match tokio::time::timeout(limit, &mut reply)

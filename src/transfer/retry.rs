@@ -1,7 +1,8 @@
 //! When to try again, and when to give up.
 //!
-//! Retries are used up only while a server delivers next to nothing to any download. That covers a link
-//! that keeps breaking, and a server that turns one connection away while it serves the others.
+//! Retries are used up only while a server delivers next to nothing to any download. That covers a
+//! link that keeps breaking, and a server that turns one connection away while it serves the
+//! others.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -13,7 +13,7 @@ use crate::hash::{Algorithm, Digest, Hasher};
 use crate::judge::{Content, Expected, Observation, Place, Seen};
 use crate::location::Location;
 use crate::oci::{MAX_MANIFEST, Manifest, Reference, System};
-use crate::plan::{Layout, Role};
+use crate::plan::{ImageLayout, Role};
 use crate::{layout, store};
 
 /// For the progress of a pinned manifest, whose size nothing tells.
@@ -23,7 +23,7 @@ type Parsed = (Digest, Result<Manifest, String>);
 
 impl Worker<'_> {
     /// Does every blob of every image.
-    pub async fn images(&self, layout: &mut Layout) {
+    pub async fn images(&self, layout: &mut ImageLayout) {
         self.manifests(layout).await;
         let paths = layout.extend(|role| role == Role::Data);
         self.blobs(layout, paths).await;
@@ -32,7 +32,7 @@ impl Worker<'_> {
     }
 
     /// Reads what images are for, where only their configs tell. Those must be on disk.
-    pub async fn systems(&self, layout: &mut Layout) {
+    pub async fn systems(&self, layout: &mut ImageLayout) {
         for (manifest, config) in layout.telling_configs() {
             let path = layout::blob(&layout.root, &config);
             if let Ok(bytes) = blocking(move || store::read_start(&path, MAX_MANIFEST)).await
@@ -44,7 +44,7 @@ impl Worker<'_> {
     }
 
     /// Does just the manifests, which tell what else there is.
-    pub async fn manifests(&self, layout: &mut Layout) {
+    pub async fn manifests(&self, layout: &mut ImageLayout) {
         while let paths = layout.extend(|role| role != Role::Data)
             && !paths.is_empty()
         {
@@ -52,7 +52,7 @@ impl Worker<'_> {
         }
     }
 
-    async fn blobs(&self, layout: &mut Layout, paths: Vec<PathBuf>) {
+    async fn blobs(&self, layout: &mut ImageLayout, paths: Vec<PathBuf>) {
         let glances =
             self.glance(paths.iter().map(|path| (path.clone(), Place::Mirror)).collect()).await;
         let blobs = paths.into_iter().zip(glances).filter_map(|(path, glance)| {

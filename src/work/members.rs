@@ -29,20 +29,20 @@ pub(super) struct Members {
     obstacle: Option<Cause>,
 }
 
-type File = (PathBuf, Content, Observation);
+type Settled = (PathBuf, Content, Observation);
 
 /// A member, with what belongs at its paths and what is there.
-type Found = (Content, Unpacked, Vec<(Observation, PathBuf)>);
+type FoundMember = (Content, Unpacked, Vec<(Observation, PathBuf)>);
 
 /// An unpacking whose members have yet to get their names.
-pub(super) struct Outcome {
-    lost: Vec<File>,
-    found: Vec<Found>,
+pub(super) struct Pending {
+    lost: Vec<Settled>,
+    found: Vec<FoundMember>,
 }
 
-impl Outcome {
+impl Pending {
     pub fn has_failed(&self) -> bool {
-        let is_blocked = |(content, member, _): &Found| {
+        let is_blocked = |(content, member, _): &FoundMember| {
             matches!((content, member), (Content::Unknown(_), _) | (_, Unpacked::Undelivered(..)))
         };
         !self.lost.is_empty() || self.found.iter().any(is_blocked)
@@ -50,15 +50,16 @@ impl Outcome {
 
     /// The SHA-256 of each member.
     pub fn digests(self) -> Vec<(PathBuf, Artifact, Digest)> {
-        let member = |(content, _, mut paths): Found| {
+        let member = |(content, _, mut paths): FoundMember| {
             let (tarball, sha256) = content.as_member()?;
             Some((paths.pop()?.1, tarball, sha256))
         };
         self.found.into_iter().filter_map(member).collect()
     }
 
-    /// Names the staged members, unless they are withheld, and says what became of each path. Blocks.
-    pub fn conclude(self, mode: Mode, is_withheld: bool) -> Vec<File> {
+    /// Names the staged members, unless they are withheld, and says what became of each path.
+    /// Blocks.
+    pub fn conclude(self, mode: Mode, is_withheld: bool) -> Vec<Settled> {
         let found = self.found.into_iter().flat_map(|(content, member, mut paths)| {
             paths[0].0.change = change(&content, member, &paths[0].0, mode, is_withheld);
             paths.into_iter().map(move |(observation, path)| (path, content.clone(), observation))
@@ -70,9 +71,9 @@ impl Outcome {
 impl Worker<'_> {
     /// The SHA-256 of every binary in a tarball, which is got for the purpose.
     pub async fn digests_in(&self, tarball: &Artifact) -> Result<Binaries> {
-        let lacking = || Cause::NoVerifiedTarball(tarball.name.to_string());
-        let (verified, mut members) =
-            (self.open(tarball, &Supply::Fetched).await.ok_or_else(lacking)?, Members::default());
+        let lacking = || Cause::RestsOnUnverified(tarball.name.to_string());
+        let verified = self.open(tarball, &Supply::Fetched).await.ok_or_else(lacking)?;
+        let mut members = Members::default();
         self.read_members(&Unpacking::of_everything(), tarball, verified, &mut members).await;
         let digests = members.found.into_iter().filter_map(|(name, (_, member))| match member {
             Unpacked::Hashed(fingerprint) => Some((name, fingerprint.digest(Algorithm::Sha256)?)),
@@ -88,7 +89,7 @@ impl Worker<'_> {
 
     /// One file out of the source tarball, which is got for the purpose.
     pub async fn source_file(&self, tarball: &Artifact, path: &'static str) -> Result<Vec<u8>> {
-        let lacking = || Cause::NoVerifiedTarball(tarball.name.to_string());
+        let lacking = || Cause::RestsOnUnverified(tarball.name.to_string());
         let mut verified = self.open(tarball, &Supply::Fetched).await.ok_or_else(lacking)?;
         let (artifact, max_size) = (tarball.clone(), self.checker.client.network.max_size);
         let (caller, _still_waiting) = oneshot::channel::<()>();
@@ -143,7 +144,7 @@ impl Worker<'_> {
         unpacking: &Unpacking,
         mut members: Members,
         seen: &Observations,
-    ) -> Outcome {
+    ) -> Pending {
         // A pin says all that there is to know, unless the bytes themselves are needed.
         let pins = unpacking.pins();
         for (&name, &(tarball, pin)) in &pins {
@@ -177,7 +178,7 @@ impl Worker<'_> {
                 unpacking.paths_of(&name).into_iter().map(|path| (observed(&path), path)).collect();
             (content(tarball, &member, &paths[0].0.seen, pins.get(&name).copied()), member, paths)
         });
-        Outcome { lost, found: found.collect() }
+        Pending { lost, found: found.collect() }
     }
 
     /// The paths that no member was found for, or their folder where their names are not known.
@@ -187,7 +188,7 @@ impl Worker<'_> {
         Members { found, read, obstacle }: &Members,
         lacking: Option<&Artifact>,
         observed: impl Fn(&PathBuf) -> Observation,
-    ) -> Vec<File> {
+    ) -> Vec<Settled> {
         let absent: Vec<_> =
             unpacking.paths.keys().filter(|name| !found.contains_key(name)).cloned().collect();
         let not_held = unpacking.tarballs.last().filter(|_| unpacking.family().is_none()).map(
@@ -202,7 +203,7 @@ impl Worker<'_> {
                 Cause::NotInTarball { tarball: tarball.to_string(), absent: absent.clone(), held }
             },
         );
-        let unverified = lacking.map(|tarball| Cause::NoVerifiedTarball(tarball.name.to_string()));
+        let unverified = lacking.map(|tarball| Cause::RestsOnUnverified(tarball.name.to_string()));
         let Some(cause) = obstacle.clone().or(unverified).or(not_held) else { return Vec::new() };
 
         let unknown =
@@ -249,7 +250,7 @@ impl Worker<'_> {
                 Some(verified) => self.read_members(unpacking, tarball, verified, members).await,
                 None if is_choice && matches!(supply, Supply::At(_)) => {}
                 None if is_choice && self.mode == Mode::Apply => {
-                    self.take_bare((unpacking, tarball), &mut members.found).await;
+                    self.take_bare(unpacking, tarball, &mut members.found).await;
                     return Some(tarball);
                 }
                 None => lacking.push(tarball),

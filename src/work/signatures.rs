@@ -8,7 +8,7 @@ use crate::cause::Cause;
 use crate::check::Proof;
 use crate::concurrent::{blocking, each};
 use crate::hash::Digest;
-use crate::judge::{Change, Observation, Observations, Place, Seen};
+use crate::judge::{Change, Expected, Observation, Observations, Place, Seen};
 use crate::layout;
 use crate::location::Location;
 use crate::plan::{Plan, Supply, Unpacking};
@@ -16,108 +16,101 @@ use crate::release::binary;
 use crate::signature::SignatureFault;
 use crate::store;
 
+/// A tarball or a binary that has signature files.
+struct Signed {
+    path: PathBuf,
+    /// What each of those is.
+    file: Expected,
+    /// `None` if it has failed, which its own entry tells.
+    proof: Option<Box<Proof>>,
+}
+
 impl Worker<'_> {
     /// Adds those files to the plan. Tarballs and binaries must have been `seen`.
     pub(super) async fn signatures(&self, plan: &mut Plan, seen: &mut Observations) {
-        let (at_once, mut subjects) = (self.checker.client.shares.downloads, Vec::new());
-        let tarballs = plan
-            .signed_tarballs()
-            .map(|(path, expected, tarball)| (path, expected, tarball, seen.get(path)));
-        let proven = each(
-            at_once,
-            tarballs.collect(),
-            |(path, expected, tarball, observation)| async move {
-                // One that had to be hashed before it was known has no proof yet.
-                let right = observation
-                    .and_then(Observation::fingerprint)
-                    .filter(|found| found.matches(&tarball.digest));
-                let proof = match (observation.and_then(|seen| seen.proof.clone()), right) {
-                    (None, Some(found)) => {
-                        self.prove(&self.wanted_at(path, expected, tarball), found, false).await
-                    }
-                    (proof, _) => proof,
-                };
-                (path.clone(), expected.signature_file(), proof)
-            },
-        );
-        for (path, file, proof) in proven.await {
-            seen.entry(path.clone()).and_modify(|observation| observation.proof.clone_from(&proof));
-            if let Some((observation, proof)) = seen.get_mut(&path).zip(proof.as_ref())
-                && let Some(fault) = proof
-                    .fault_beside()
-                    .filter(|_| proof.pair.is_ok() && file.place != Place::Mirror)
+        let mut all = self.prove_tarballs(plan, seen).await;
+        all.extend(self.prove_binaries(plan, seen).await);
+
+        let settled = each(self.checker.client.shares.downloads, all, |signed| {
+            let (mode, root) = (self.mode, self.root.clone());
+            let is_new = seen.get(&signed.path).is_some_and(Observation::is_written);
+            blocking(move || (settle(&signed, is_new, mode, &root), signed))
+        });
+        for (observed, Signed { path, file, .. }) in settled.await {
+            for (path, mut observation) in layout::signature_files(&path).into_iter().zip(observed)
+            {
+                if let Seen::Signature(Some(fault)) = &observation.seen
+                    && observation.is_written()
+                    && file.place == Place::Mirror
+                {
+                    let warning = format!("it was wrong, and is replaced; {fault}");
+                    self.warn(&path.display(), warning, &mut observation);
+                }
+                plan.files.insert(path.clone(), file.clone());
+                seen.insert(path, observation);
+            }
+        }
+    }
+
+    /// Most have their proof by now, but not one that had to be hashed before it was known.
+    async fn prove_tarballs(&self, plan: &Plan, seen: &mut Observations) -> Vec<Signed> {
+        let tarballs: Vec<_> = plan.signed_tarballs().collect();
+        let unproven = tarballs.iter().filter_map(|&(path, expected, tarball)| {
+            let observation = seen.get(path).filter(|observation| observation.proof.is_none())?;
+            let found = observation.fingerprint().filter(|found| found.matches(&tarball.digest))?;
+            Some((path, self.wanted_at(path, expected, tarball), found.clone()))
+        });
+        let at_once = self.checker.client.shares.downloads;
+        let proofs = each(at_once, unproven.collect(), |(path, wanted, found)| async move {
+            (path, self.prove(&wanted, &found, false).await)
+        });
+        for (path, proof) in proofs.await {
+            seen.entry(path.clone()).or_default().proof = proof;
+        }
+
+        // An audit adds which files are gone.
+        let is_gone = |proof: &Proof| {
+            self.mode == Mode::Observe && matches!(proof.pair, Err(Cause::NoSignature { .. }))
+        };
+        let mut all = Vec::new();
+        for (path, expected, _) in tarballs {
+            let file = expected.signature_file();
+            let proof = seen.get(path).and_then(|observation| observation.proof.clone());
+            if let Some((observation, proof)) = seen.get_mut(path).zip(proof.as_ref())
+                && let Some(fault) = proof.fault_beside()
+                && proof.pair.is_ok()
+                && file.place != Place::Mirror
             {
                 self.warn(&path.display(), format!("another pair holds, but {fault}"), observation);
             }
-            // The failure of a tarball is told by its own entry. An audit adds which files are gone.
-            let is_gone = |proof: &Proof| {
-                self.mode == Mode::Observe && matches!(proof.pair, Err(Cause::NoSignature { .. }))
-            };
-            subjects.push((path, file, proof.filter(|proof| proof.pair.is_ok() || is_gone(proof))));
+            let proof = proof.filter(|proof| proof.pair.is_ok() || is_gone(proof));
+            all.push(Signed { path: path.clone(), file, proof });
         }
+        all
+    }
 
-        // Of a tarball that has failed, nothing is wanted.
-        let mut families = plan.signed_families();
+    /// Of a tarball that has failed, none is wanted.
+    async fn prove_binaries(&self, plan: &Plan, seen: &Observations) -> Vec<Signed> {
         let is_proven = |path: &PathBuf| {
-            seen.get(path)
-                .and_then(|seen| seen.proof.as_ref())
-                .is_some_and(|proof| proof.pair.is_ok())
+            let proof = seen.get(path).and_then(|observation| observation.proof.as_ref());
+            proof.is_some_and(|proof| proof.pair.is_ok())
         };
-        for (family, _) in &mut families {
-            family
-                .tarballs
-                .retain(|(_, supply)| matches!(supply, Supply::At(path) if is_proven(path)));
-        }
-        let families = each(self.checker.client.shares.tarballs, families, |(family, file)| {
-            let plan = &*plan;
-            async move {
-                self.members_of(plan, family)
-                    .await
-                    .into_iter()
-                    .map(move |member| (member, file.clone()))
-            }
-        });
-        let binaries = each(
-            at_once,
-            families.await.into_iter().flatten().collect(),
-            |((path, tarball, sha256), file)| async move {
-                let proof = self
-                    .checker
-                    .prove(Some(sha256), Some(&path), &self.places_of(&tarball, &path), true)
-                    .await;
-                (path, file, Some(Box::new(proof)))
-            },
-        );
-        subjects.extend(binaries.await);
-
-        let settled = each(at_once, subjects, |(subject, file, proof)| {
-            let (mode, root) = (self.mode, self.root.clone());
-            let is_new = seen
-                .get(&subject)
-                .is_some_and(|seen| matches!(seen.change, Some(Change::Written { .. })));
-            blocking(move || {
-                let observed =
-                    settle((&subject, is_new), proof.as_deref(), file.place, mode, &root);
-                layout::signature_files(&subject)
-                    .into_iter()
-                    .zip(observed)
-                    .map(move |both| (both, file.clone()))
-            })
-        });
-        for ((path, mut observation), file) in settled.await.into_iter().flatten() {
-            if let (Seen::Signature(Some(fault)), Some(Change::Written { .. })) =
-                (&observation.seen, &observation.change)
-                && file.place == Place::Mirror
-            {
-                self.warn(
-                    &path.display(),
-                    format!("it was wrong, and is replaced; {fault}"),
-                    &mut observation,
-                );
-            }
-            plan.files.insert(path.clone(), file);
-            seen.insert(path, observation);
-        }
+        let shares = self.checker.client.shares;
+        let families =
+            each(shares.tarballs, plan.signed_families(), |(mut family, file)| async move {
+                family
+                    .tarballs
+                    .retain(|(_, supply)| matches!(supply, Supply::At(path) if is_proven(path)));
+                let members = self.members_of(plan, family).await;
+                members.into_iter().map(move |member| (member, file.clone()))
+            });
+        let members = families.await.into_iter().flatten().collect();
+        each(shares.downloads, members, |((path, tarball, sha256), file)| async move {
+            let places = self.places_of(&tarball, &path);
+            let proof = self.checker.prove(Some(sha256), Some(&path), &places, true).await;
+            Signed { path, file, proof: Some(Box::new(proof)) }
+        })
+        .await
     }
 
     /// The binaries that have signatures, each with its tarball and SHA-256. A mirror that is to be
@@ -148,22 +141,19 @@ impl Worker<'_> {
         };
         let mut places =
             self.mirrors(tarball, layout::short_path_of_binary(tarball, &name)).concat();
-        places.extend(
-            places.is_empty().then(|| Location::Url(layout::url_of_binary(tarball, &name))),
-        );
+        if places.is_empty() {
+            places.push(Location::Url(layout::url_of_binary(tarball, &name)));
+        }
         places
     }
 }
 
 /// Blocks.
-fn settle(
-    (subject, is_new): (&Path, bool),
-    proof: Option<&Proof>,
-    place: Place,
-    mode: Mode,
-    root: &Path,
-) -> [Observation; 2] {
-    let Some(proof) = proof else { return Default::default() };
+fn settle(signed: &Signed, is_new: bool, mode: Mode, root: &Path) -> [Observation; 2] {
+    let Signed { path: subject, file, proof: Some(proof) } = signed else {
+        return Default::default();
+    };
+    let place = file.place;
     let seen =
         layout::signature_files(subject).map(|path| match glance(&path, place, mode, root) {
             Ok(_) if proof.beside.contains(&None) => Seen::Unread,
@@ -194,8 +184,8 @@ fn settle(
     })
 }
 
-/// Puts a good pair beside `subject`, unless it is there. It takes the place of another only if that
-/// may well be Kubernetes' own, and was for the file that `subject` has just replaced. Blocks.
+/// Puts a good pair beside `subject`, unless it is there. It takes the place of another only if
+/// that may well be Kubernetes' own, and was for the file that `subject` has just replaced. Blocks.
 fn keep(subject: &Path, proof: &Proof, is_new: bool) -> [Option<Change>; 2] {
     let Ok(pair) = &proof.pair else { return [None, None] };
     let files = || proof.beside.iter().zip(&pair.0);
@@ -214,10 +204,6 @@ fn keep(subject: &Path, proof: &Proof, is_new: bool) -> [Option<Change>; 2] {
 
 pub(super) fn write(subject: &Path, proof: &Proof) -> [Option<Change>; 2] {
     let mut files = proof.pair.iter().flat_map(|pair| &pair.0);
-    layout::signature_files(subject).map(|path| {
-        let written = Change::Written { fingerprint: None, source: None };
-        files
-            .next()
-            .map(|bytes| store::write(&path, bytes).map_or_else(Change::Failed, |()| written))
-    })
+    layout::signature_files(subject)
+        .map(|path| files.next().map(|bytes| Change::after(store::write(&path, bytes))))
 }

@@ -61,10 +61,8 @@ fn settle(path: &Path, expected: &Expected, mode: Mode, root: &Path) -> Observat
         observation.change = match mode {
             Mode::Observe => None,
             Mode::Foresee => Some(Change::Foreseen),
-            Mode::Apply => contents(expected, &observation.seen).map(|text| {
-                let written = Change::Written { fingerprint: None, source: None };
-                store::write(path, text.as_bytes()).map_or_else(Change::Failed, |()| written)
-            }),
+            Mode::Apply => contents(expected, &observation.seen)
+                .map(|text| Change::after(store::write(path, text.as_bytes()))),
         };
     }
     observation

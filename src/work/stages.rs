@@ -6,20 +6,21 @@ use std::path::{Path, PathBuf};
 
 use tokio::sync::Semaphore;
 
-use super::members::{Members, Outcome};
+use super::members::{Members, Pending};
 use super::worker::{Glance, Mode, Worker};
 use crate::catalog::Artifact;
 use crate::check::{Destination, Verified, Wanted};
 use crate::concurrent::{blocking, each};
 use crate::hash::Algorithm;
-use crate::judge::{Change, Content, Expected, Observation, Observations, Place, Seen, Sums};
+use crate::judge::{Change, Content, Expected, FolderSums, Observation, Observations, Place, Seen};
 use crate::plan::{Plan, Supply, Unpacking};
 
 /// Files in hand at once. What each may open is limited where it does so.
 pub(super) const AT_ONCE: usize = 128;
 
 impl Worker<'_> {
-    /// Does every path that is not yet `seen`, and adds members, signatures and sums to the plan on the way.
+    /// Does every path that is not yet `seen`, and adds members, signatures and sums to the plan on
+    /// the way.
     pub async fn carry_out(&self, plan: &mut Plan, seen: &mut Observations) {
         let unpackings = std::mem::take(&mut plan.unpackings);
         let binaries = unpackings.iter().flat_map(|unpacking| {
@@ -40,16 +41,16 @@ impl Worker<'_> {
             each(self.checker.client.shares.tarballs, rest.collect(), |(unpacking, begun)| {
                 self.finish_unpacking(unpacking, begun.unwrap_or_default(), seen)
             });
-        let outcomes = finished.await;
+        let pending = finished.await;
 
         // Programs that are to work together are replaced together, or not at all.
-        let (mode, has_failed) = (self.mode, outcomes.iter().any(Outcome::has_failed));
+        let (mode, has_failed) = (self.mode, pending.iter().any(Pending::has_failed));
         let concluded = each(
             self.checker.client.shares.tarballs,
-            unpackings.iter().zip(outcomes).collect(),
-            |(unpacking, outcome)| {
+            unpackings.iter().zip(pending).collect(),
+            |(unpacking, members)| {
                 let is_withheld = has_failed && unpacking.place == Place::Programs;
-                blocking(move || outcome.conclude(mode, is_withheld))
+                blocking(move || members.conclude(mode, is_withheld))
             },
         );
         for (unpacking, files) in unpackings.iter().zip(concluded.await) {
@@ -171,8 +172,10 @@ impl Worker<'_> {
         expected: &Expected,
         artifact: &Artifact,
     ) -> Wanted {
-        let algorithms =
-            expected.sums.as_deref().map_or(vec![artifact.digest.algorithm()], Sums::algorithms);
+        let algorithms = expected
+            .sums
+            .as_deref()
+            .map_or(vec![artifact.digest.algorithm()], FolderSums::algorithms);
         let destination =
             if expected.place.follows_links() { Destination::File } else { Destination::PlainFile };
         self.wanted(artifact, destination(path.to_owned()), algorithms)

@@ -54,8 +54,8 @@ impl Unpacker {
         &self,
         tarball: &mut Verified,
     ) -> Result<(BTreeMap<ArtifactName, Unpacked>, BTreeSet<ArtifactName>)> {
-        let (max_size, is_stopped) =
-            (self.checker.client.network.max_size, &|| self.caller.is_closed());
+        let max_size = self.checker.client.network.max_size;
+        let is_stopped = &|| self.caller.is_closed();
         let mut archive = Archive { tarball, artifact: &self.artifact, max_size, is_stopped };
         let (mut found, mut differing) = (BTreeMap::new(), BTreeSet::new());
         let mut pass = |is_wanted: &dyn Fn(&ArtifactName) -> bool,
@@ -107,8 +107,8 @@ impl Unpacker {
             return Ok(Some(Unpacked::Hashed(hasher.fingerprint())));
         }
 
-        let (sink, runtime) =
-            (self.checker.sink(Partial::unique(path)?, hasher), Handle::current());
+        let sink = self.checker.sink(Partial::unique(path)?, hasher);
+        let runtime = Handle::current();
         let copied = loop {
             match self.next_chunk(&mut member.bytes) {
                 Ok(Some(chunk)) if runtime.block_on(sink.push(chunk.clone())) => {}

@@ -102,11 +102,15 @@ impl<'a> Worker<'a> {
         mut algorithms: Vec<Algorithm>,
     ) -> Wanted {
         let needs_signature = artifact.needs_signature();
-        algorithms.extend(needs_signature.then_some(Algorithm::Sha256));
+        if needs_signature {
+            algorithms.push(Algorithm::Sha256);
+        }
         let name = format!("{}/{}", artifact.release_name(), artifact.name);
         let (typical_size, expected) = (artifact.typical_size(), artifact.digest);
         let mut sources = self.mirrors(artifact, artifact.short_path());
-        sources.extend(sources.is_empty().then(|| vec![Location::Url(artifact.url.clone())]));
+        if sources.is_empty() {
+            sources.push(vec![Location::Url(artifact.url.clone())]);
+        }
         let max_size = self.checker.client.network.max_size;
         Wanted {
             name,
@@ -199,10 +203,9 @@ impl<'a> Worker<'a> {
                     attempts.iter().filter_map(|(place, attempt)| setback(place, attempt));
                 let setbacks = setbacks
                     .chain(refused.map(|cause| format!("recovered from a bad signature: {cause}")));
-                restart
-                    .into_iter()
-                    .chain(setbacks)
-                    .for_each(|text| self.warn(&wanted.name, text, &mut observation));
+                for text in restart.into_iter().chain(setbacks) {
+                    self.warn(&wanted.name, text, &mut observation);
+                }
                 (
                     Some(Change::Written {
                         fingerprint: Some(verified.fingerprint().clone()),

@@ -1,6 +1,6 @@
 //! The tables in one release's Downloads section.
 
-use super::words::{Layout, Word, Words, heading_level};
+use super::words::{Locator, Word, Words, heading_level};
 use crate::catalog::{Artifact, Image, Release};
 use crate::cause::Cause;
 use crate::hash::{Algorithm, Digest};
@@ -26,7 +26,7 @@ pub(super) struct Section {
 }
 
 /// Reads up to the next heading of level 1 or 2, which is left in `words`.
-pub(super) fn read(words: &mut Words<'_>, version: &Version, layout: &Layout) -> Section {
+pub(super) fn read(words: &mut Words<'_>, version: &Version, locator: &Locator) -> Section {
     let mut section = Section { release: Release::new(version.clone()), wildcards: Vec::new() };
     let mut columns = None;
     while section.release.rows() <= MAX_ROWS {
@@ -34,7 +34,7 @@ pub(super) fn read(words: &mut Words<'_>, version: &Version, layout: &Layout) ->
             columns = Some(found);
         }
         let ends_section = |word: &Word<'_>| {
-            matches!(heading_level(word), Some(1 | 2)) && (word.starts_line || layout.is_pasted)
+            matches!(heading_level(word), Some(1 | 2)) && (word.starts_line || locator.is_pasted)
         };
         let Some(word) = words.peek().filter(|word| !ends_section(word)) else { return section };
         words.next();
@@ -45,7 +45,7 @@ pub(super) fn read(words: &mut Words<'_>, version: &Version, layout: &Layout) ->
             next.text == "|" && !next.starts_line && header(&mut { *words }).is_none()
         });
         let is_file_link = word.text.starts_with("[kubernetes") || word.text.contains(".tar.gz](");
-        let origin = || layout.origin(&word);
+        let origin = || locator.origin(&word);
         match columns {
             Some(Columns::Files(algorithm)) if has_next_cell || is_file_link => {
                 file_row(&mut section, word.text, words, algorithm, origin());

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 
 use super::cves::{MAX_CVES, Titles};
 use super::downloads::{self, MAX_ROWS};
-use super::words::{Layout, Word, Words, heading_level};
+use super::words::{Locator, Word, Words, heading_level};
 use crate::catalog::release::MAX_RELEASES;
 use crate::catalog::{Listing, Release};
 use crate::cause::{Cause, Result};
@@ -36,7 +36,7 @@ pub fn parse(bytes: &[u8], name: &str) -> Result<Listing> {
     Ok(listing)
 }
 
-enum Place {
+enum Position {
     BeforeAnyRelease,
     /// Under a release's heading, with its downloads still to come.
     Introduction(Version),
@@ -47,9 +47,9 @@ enum Place {
 
 struct Parser<'a> {
     words: Words<'a>,
-    layout: Layout,
+    locator: Locator,
     listing: Listing,
-    place: Place,
+    position: Position,
     /// The releases in the table of contents, if there is one.
     contents: HashSet<Version>,
     /// At the top, or where a joined file has its own contents.
@@ -74,9 +74,9 @@ impl<'a> Parser<'a> {
         let is_pasted = !text.split(['\n', '\r']).any(is_rule);
         Self {
             words: Words::new(text),
-            layout: Layout { source: Origin::new(name), is_pasted },
+            locator: Locator { source: Origin::new(name), is_pasted },
             listing: Listing::default(),
-            place: Place::BeforeAnyRelease,
+            position: Position::BeforeAnyRelease,
             contents: HashSet::new(),
             is_in_contents: true,
             margin: usize::MAX,
@@ -118,8 +118,8 @@ impl<'a> Parser<'a> {
                 _ if word.text.starts_with("[v") => self.contents_entry(&word),
                 _ => {}
             }
-            if let Place::AfterDownloads(version) = &self.place {
-                self.place = Place::Notes(version.clone());
+            if let Position::AfterDownloads(version) = &self.position {
+                self.position = Position::Notes(version.clone());
             }
         }
         Ok(self.listing)
@@ -138,15 +138,15 @@ impl<'a> Parser<'a> {
     }
 
     fn is_at_margin(&self, word: &Word<'_>) -> bool {
-        self.layout.is_pasted || (word.starts_line && word.column <= self.margin)
+        self.locator.is_pasted || (word.starts_line && word.column <= self.margin)
     }
 
     fn release(&self) -> Option<&Version> {
-        match &self.place {
-            Place::BeforeAnyRelease => None,
-            Place::Introduction(version)
-            | Place::AfterDownloads(version)
-            | Place::Notes(version) => Some(version),
+        match &self.position {
+            Position::BeforeAnyRelease => None,
+            Position::Introduction(version)
+            | Position::AfterDownloads(version)
+            | Position::Notes(version) => Some(version),
         }
     }
 
@@ -164,7 +164,7 @@ impl<'a> Parser<'a> {
 
     fn cve_heading(&mut self) {
         let found =
-            self.release().cloned().zip(self.titles.heading(self.words, self.layout.is_pasted));
+            self.release().cloned().zip(self.titles.heading(self.words, self.locator.is_pasted));
         if let Some((version, (id, title))) = found {
             self.cves += 1;
             self.listing.release_mut(&version).cves.entry(id).or_insert(title);
@@ -176,16 +176,17 @@ impl<'a> Parser<'a> {
         let Some(version) = ahead.next().and_then(|word| Version::from_tag(word.text)) else {
             return;
         };
-        let ends_line = self.layout.is_pasted || ahead.peek().is_none_or(|next| next.starts_line);
+        let ends_line = self.locator.is_pasted || ahead.peek().is_none_or(|next| next.starts_line);
         if !self.is_at_margin(hash) || !ends_line || self.is_quotation(&version) {
             return;
         }
         self.words = ahead;
         self.enter(hash, &version);
-        self.place = Place::Introduction(version);
+        self.position = Position::Introduction(version);
     }
 
-    /// Each sign alone occurs in honest files: joined, with stale contents, or with a fence left open.
+    /// Each sign alone occurs in honest files: joined, with stale contents, or with a fence left
+    /// open.
     fn is_quotation(&self, version: &Version) -> bool {
         let Some(current) = self.release() else { return false };
         let is_listed = self.contents.contains(version);
@@ -204,24 +205,24 @@ impl<'a> Parser<'a> {
 
     fn downloads_heading(&mut self, hashes: &Word<'_>) {
         let named = self.words.eat("for").and_then(|()| Version::from_tag(self.words.next()?.text));
-        let origin = self.layout.origin(hashes);
-        let version = match (&self.place, named) {
+        let origin = self.locator.origin(hashes);
+        let version = match (&self.position, named) {
             _ if !self.is_at_margin(hashes) => None,
-            (Place::Introduction(version), Some(other)) if other != *version => {
+            (Position::Introduction(version), Some(other)) if other != *version => {
                 let fault = format!("its Downloads heading names {other}");
                 self.listing
                     .release_mut(version)
                     .add_damage(|| downloads::damage(&origin, version, &fault));
                 None
             }
-            (Place::Introduction(version), _) => Some(version.clone()),
+            (Position::Introduction(version), _) => Some(version.clone()),
             // An excerpt, or several in a row.
-            (Place::BeforeAnyRelease | Place::AfterDownloads(_), named) => named,
-            (Place::Notes(_), _) => None,
+            (Position::BeforeAnyRelease | Position::AfterDownloads(_), named) => named,
+            (Position::Notes(_), _) => None,
         };
         let Some(version) = version else {
             if let Some(current) = self.release().cloned() {
-                self.place = Place::Notes(current);
+                self.position = Position::Notes(current);
             }
             let rule =
                 "a Downloads heading is ignored, as it seems to be part of the release notes";
@@ -229,14 +230,14 @@ impl<'a> Parser<'a> {
         };
 
         self.enter(hashes, &version);
-        let section = downloads::read(&mut self.words, &version, &self.layout);
+        let section = downloads::read(&mut self.words, &version, &self.locator);
         self.rows += section.release.rows();
         for row in section.wildcards {
             let text = || format!("{row}: a row with a wildcard and no digest names no file");
             self.listing.warn(Some(&version), text);
         }
         self.add(section.release, &origin);
-        self.place = Place::AfterDownloads(version);
+        self.position = Position::AfterDownloads(version);
     }
 
     /// A second section for one release may repeat the first, but not add to it.

@@ -86,13 +86,13 @@ pub(super) fn heading_level(word: &Word<'_>) -> Option<usize> {
 }
 
 /// How to tell where a word stands.
-pub(super) struct Layout {
+pub(super) struct Locator {
     pub source: Origin,
     /// The line breaks are lost, so a heading may stand anywhere.
     pub is_pasted: bool,
 }
 
-impl Layout {
+impl Locator {
     pub(super) fn origin(&self, word: &Word<'_>) -> Origin {
         self.source.at(word.line, self.is_pasted.then_some(word.column + 1))
     }

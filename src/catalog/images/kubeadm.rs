@@ -41,8 +41,8 @@ pub fn images(release: &Release, constants: &str) -> Result<Vec<Reference>> {
         .filter_map(|image| image.name.parse().ok());
     let listed =
         listed.into_iter().find(|image: &Reference| OF_THE_RELEASE.contains(&image.repository()));
-    let (registry, own) =
-        (listed.as_ref().map_or(KUBERNETES_REGISTRY, Reference::registry), version.to_string());
+    let registry = listed.as_ref().map_or(KUBERNETES_REGISTRY, Reference::registry);
+    let own = version.to_string();
     let coredns = if minor >= NESTED_COREDNS { "coredns/coredns" } else { "coredns" };
     let others = [
         (coredns, constant("CoreDNSVersion")?),

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use yaml_rust2::parser::{Event, Parser};
 
-use crate::catalog::{DigestSource, Digests};
+use crate::catalog::{DigestSource, Digests, document};
 use crate::cause::{Cause, Result};
 use crate::concurrent::{blocking, each};
 use crate::hash::Digest;
 use crate::location::Location;
 use crate::oci::Reference;
+use crate::text;
 use crate::transfer::Client;
-use crate::{store, text};
 
 const UPSTREAM: &str =
     "https://raw.githubusercontent.com/kubernetes/k8s.io/main/registry.k8s.io/images";
@@ -20,7 +20,7 @@ const PROJECTS: [&str; 3] = ["kubernetes", "etcd", "coredns"];
 const MAX_LIST: u64 = 16 << 20;
 
 /// A name, a tag and its digest.
-type Row = (String, String, Digest);
+type ListedTag = (String, String, Digest);
 
 pub struct ImageLists {
     /// What messages call them.
@@ -46,7 +46,9 @@ impl ImageLists {
             for (name, tag, digest) in rows? {
                 let known = lists.digests.entry((name, tag)).or_default();
                 // Two are enough to refuse the tag.
-                known.extend((known.len() < 2 && !known.contains(&digest)).then_some(digest));
+                if known.len() < 2 && !known.contains(&digest) {
+                    known.push(digest);
+                }
             }
         }
         Ok(lists)
@@ -69,21 +71,10 @@ impl ImageLists {
     }
 }
 
-async fn read(location: Location, client: &Client) -> Result<Vec<Row>> {
+async fn read(location: Location, client: &Client) -> Result<Vec<ListedTag>> {
     let name = location.to_string();
-    let bytes = match location {
-        Location::Path(path) => blocking(move || store::read_named(&path)).await?,
-        Location::Url(address) if !address.is_secure() => {
-            return Err(Cause::InsecureDigests(address));
-        }
-        Location::Url(address) => {
-            let document = client.document(&address, None).await;
-            document
-                .map_err(|source| Cause::ImageDigests { address, source })?
-                .map(|document| document.body)
-                .unwrap_or_default()
-        }
-    };
+    let failed = |address, source| Cause::ImageDigests { address, source };
+    let bytes = document::read(&location, client, failed).await?;
     if bytes.len() as u64 > MAX_LIST {
         return Err(Cause::TooLarge { name, limit: MAX_LIST });
     }
@@ -95,7 +86,7 @@ async fn read(location: Location, client: &Client) -> Result<Vec<Row>> {
 
 /// Reads `- name: NAME` with `dmap: {DIGEST: [TAG, ...]}`. As events, a tag such as 3.10 stays
 /// text, a digest may occur twice, and no alias is expanded.
-pub fn parse(text: &str) -> Result<Vec<Row>, String> {
+pub fn parse(text: &str) -> Result<Vec<ListedTag>, String> {
     let (mut parser, mut depth, mut rows) = (Parser::new_from_str(text), 0_usize, Vec::new());
     let (mut key, mut name, mut digest, mut tags) = (None::<String>, None, None, Vec::new());
     loop {

@@ -59,9 +59,10 @@ impl Choice<Platform> {
     /// The Linux platforms of all these choices together.
     pub(crate) fn linux_of<'a>(choices: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
         let choices: Vec<_> = choices.into_iter().collect();
-        match choices.contains(&&Self::All) {
-            true => Some(Self::All),
-            false => Self::linux(choices.into_iter().flat_map(Self::named)),
+        if choices.contains(&&Self::All) {
+            Some(Self::All)
+        } else {
+            Self::linux(choices.into_iter().flat_map(Self::named))
         }
     }
 }

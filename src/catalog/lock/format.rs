@@ -1,8 +1,8 @@
 //! Reading and writing lock files.
 //!
 //! Each entry is one paragraph of TOML, and the head counts them, so that a lost one is noticed.
-//! Format 1 is format 2 without the counts, binaries, companions and images. A new kind of pin is a new table or
-//! key, which older readers refuse rather than ignore.
+//! Format 1 is format 2 without the counts, binaries, companions and images. A new kind of pin is a
+//! new table or key, which older readers refuse rather than ignore.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -39,10 +39,10 @@ struct Head {
     version: u64,
 }
 
-/// A file, or any part of one.
+/// The head of a file, or one of its entries.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Part {
+struct Paragraph {
     version: Option<u64>,
     requests: Option<usize>,
     pins: Option<usize>,
@@ -131,39 +131,60 @@ impl Lock {
                 let origin = origin(table.find("version").unwrap_or(0));
                 return Err(Cause::NewerLock { origin, found, known: FORMAT });
             }
-            let part = toml::from_str::<Part>(table).map_err(unreadable)?;
-            match (part.version, part.requests.zip(part.pins)) {
+            let paragraph = toml::from_str::<Paragraph>(table).map_err(unreadable)?;
+            match (paragraph.version, paragraph.requests.zip(paragraph.pins)) {
                 (Some(0), _) => return Err(damaged(&source, "there is no format version 0")),
                 (Some(FORMAT), None) => {
                     return Err(damaged(&source, "it lacks `requests` or `pins`"));
                 }
                 (_, found) => counts = counts.or(found),
             }
-            lock.requests.extend(part.request);
-            for pin in part.artifact {
-                let origin = origin(pin.span().start);
-                lock.add(pin.get_ref().artifact(&origin), &origin)?;
-            }
-            for pin in part.companion {
-                lock.add(pin.artifact(&origin(0)), &origin(0))?;
-            }
-            for pin in part.image {
-                lock.add_image(pin).map_err(|fault| damaged(&origin(0), &fault))?;
-            }
-            for (what, count, limit) in [
-                ("images", lock.images.len(), MAX_IMAGES),
-                ("files of companions", lock.companions.len(), MAX_COMPANIONS),
-                ("releases", lock.artifacts.len(), MAX_RELEASES),
-            ] {
-                if count > limit {
-                    return Err(Cause::TooMany { name: name.to_owned(), what, limit });
-                }
-            }
+            lock.add_paragraph(paragraph, origin)?;
+            lock.check_limits(name)?;
         }
 
         let signed = lock.signed();
         let lock = lock.signed_if(|release| signed.contains(release));
-        let Some((requests, pins)) = counts else { return Ok((lock, None)) };
+        let miscount =
+            counts.map_or(Ok(None), |(requests, pins)| lock.recount(name, requests, pins))?;
+        Ok((lock, miscount))
+    }
+
+    /// `origin` tells where an offset in its table stands.
+    fn add_paragraph(
+        &mut self,
+        paragraph: Paragraph,
+        origin: impl Fn(usize) -> Origin,
+    ) -> Result<()> {
+        self.requests.extend(paragraph.request);
+        for pin in paragraph.artifact {
+            let origin = origin(pin.span().start);
+            self.add(pin.get_ref().artifact(&origin), &origin)?;
+        }
+        for pin in paragraph.companion {
+            self.add(pin.artifact(&origin(0)), &origin(0))?;
+        }
+        for pin in paragraph.image {
+            self.add_image(pin).map_err(|fault| damaged(&origin(0), &fault))?;
+        }
+        Ok(())
+    }
+
+    fn check_limits(&self, name: &str) -> Result<()> {
+        for (what, count, limit) in [
+            ("images", self.images.len(), MAX_IMAGES),
+            ("files of companions", self.companions.len(), MAX_COMPANIONS),
+            ("releases", self.artifacts.len(), MAX_RELEASES),
+        ] {
+            if count > limit {
+                return Err(Cause::TooMany { name: name.to_owned(), what, limit });
+            }
+        }
+        Ok(())
+    }
+
+    /// A request that is lost cannot be mended, and so is an error.
+    fn recount(&self, name: &str, requests: usize, pins: usize) -> Result<Miscount> {
         let miscount = |noun, promised, found| {
             (promised != found).then(|| Cause::Miscounted {
                 name: name.to_owned(),
@@ -172,12 +193,9 @@ impl Lock {
                 found,
             })
         };
-        match miscount("request", requests, lock.request_count()) {
-            Some(lost) if lock.request_count() < requests => Err(lost),
-            surplus => {
-                let miscount = surplus.or(miscount("pin", pins, lock.pin_count()));
-                Ok((lock, miscount))
-            }
+        match miscount("request", requests, self.request_count()) {
+            Some(lost) if self.request_count() < requests => Err(lost),
+            surplus => Ok(surplus.or(miscount("pin", pins, self.pin_count()))),
         }
     }
 
@@ -210,29 +228,35 @@ impl Lock {
 
     /// Sorted and without times, so that the same pins give the same bytes.
     pub(crate) fn to_text(&self) -> String {
-        let write = |part: Part| toml::to_string(&part).expect("strings and tables are valid TOML");
+        let write = |paragraph: Paragraph| {
+            toml::to_string(&paragraph).expect("strings and tables are valid TOML")
+        };
         let (requests, pins) = (Some(self.request_count()), Some(self.pin_count()));
         let mut text = HEADER.to_owned()
-            + &write(Part { version: Some(FORMAT), requests, pins, ..Part::default() });
+            + &write(Paragraph { version: Some(FORMAT), requests, pins, ..Paragraph::default() });
         for request in &self.requests {
-            text +=
-                &format!("\n{}", write(Part { request: vec![request.clone()], ..Part::default() }));
+            text += &format!(
+                "\n{}",
+                write(Paragraph { request: vec![request.clone()], ..Paragraph::default() })
+            );
         }
         for pin in self.downloads() {
-            let (url, digest, binaries) =
-                (pin.url.to_string(), pin.digest.tagged(), BTreeMap::new());
-            let mut part = Part::default();
+            let url = pin.url.to_string();
+            let digest = pin.digest.tagged();
+            let binaries = BTreeMap::new();
+            let mut paragraph = Paragraph::default();
             match pin.slot() {
                 Some((name, platform)) => {
-                    part.companion.push(CompanionPin { name, platform, url, digest, binaries })
+                    paragraph.companion.push(CompanionPin { name, platform, url, digest, binaries })
                 }
                 None => {
                     let (release, name) = (pin.release.clone(), pin.name.clone());
-                    part.artifact
+                    paragraph
+                        .artifact
                         .push(Spanned::new(0..0, Pin { release, name, url, digest, binaries }));
                 }
             }
-            text += &format!("\n{}", write(part));
+            text += &format!("\n{}", write(paragraph));
             // A safe name needs no escapes.
             text.extend(
                 pin.binaries.iter().map(|(name, digest)| {
@@ -244,7 +268,7 @@ impl Lock {
             self.images().cloned()
         {
             let pin = ImagePin { release, name, platform, trust, digest: digest.tagged() };
-            text += &format!("\n{}", write(Part { image: vec![pin], ..Part::default() }));
+            text += &format!("\n{}", write(Paragraph { image: vec![pin], ..Paragraph::default() }));
         }
         text
     }
@@ -252,8 +276,8 @@ impl Lock {
 
 impl Pin {
     fn artifact(&self, origin: &Origin) -> Result<Artifact, String> {
-        let (link, digest) =
-            ((self.name.as_str(), &*self.url), tagged_digest(&self.digest, &Algorithm::ALL)?);
+        let link = (self.name.as_str(), &*self.url);
+        let digest = tagged_digest(&self.digest, &Algorithm::ALL)?;
         Ok(Artifact::new(&self.release, link, digest, origin.clone())?
             .with_binaries(binaries(&self.binaries)?))
     }

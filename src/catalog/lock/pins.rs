@@ -199,7 +199,9 @@ impl Lock {
     }
 
     pub(crate) fn retain(&mut self, mut keep: impl FnMut(&Artifact) -> bool) {
-        self.artifacts.values_mut().for_each(|pins| pins.retain(|_, pin| keep(pin)));
+        for pins in self.artifacts.values_mut() {
+            pins.retain(|_, pin| keep(pin));
+        }
         self.artifacts.retain(|_, pins| !pins.is_empty());
     }
 
@@ -250,17 +252,20 @@ impl Lock {
     /// This lock with all that `other` has too.
     pub(crate) fn with(mut self, other: &Self) -> Self {
         self.requests.extend(other.requests.iter().cloned());
-        other.downloads().for_each(|pin| self.insert(pin.clone()));
-        other.images().for_each(|pin| self.insert_image(pin.clone()));
+        for pin in other.downloads() {
+            self.insert(pin.clone());
+        }
+        for pin in other.images() {
+            self.insert_image(pin.clone());
+        }
         self
     }
 
     /// This lock with other pins for Kubernetes' binaries.
     pub(crate) fn with_binaries(mut self, of: impl Fn(&Artifact) -> Binaries) -> Self {
-        self.artifacts
-            .values_mut()
-            .flat_map(BTreeMap::values_mut)
-            .for_each(|pin| pin.binaries = of(pin));
+        for pin in self.artifacts.values_mut().flat_map(BTreeMap::values_mut) {
+            pin.binaries = of(pin);
+        }
         self
     }
 }

@@ -5,14 +5,14 @@ use std::path::Path;
 
 use super::{DigestSource, Digests};
 use crate::catalog::artifact::UPSTREAM_COMPANIONS;
-use crate::catalog::{Artifact, Slot, sums};
+use crate::catalog::{Artifact, Slot, document, sums};
 use crate::cause::{Cause, Result};
-use crate::concurrent::{blocking, each};
+use crate::concurrent::each;
 use crate::hash::Algorithm;
 use crate::layout::file_name;
 use crate::location::Location;
-use crate::store;
-use crate::transfer::Client;
+
+use crate::transfer::{Client, Fault};
 
 const AT_ONCE: usize = 8;
 
@@ -54,17 +54,11 @@ pub(super) async fn read(
 }
 
 async fn get(location: &Location, client: &Client) -> Result<Option<Vec<u8>>> {
-    match location.clone() {
-        Location::Path(path) => match blocking(move || store::read_named(&path)).await {
-            Err(Cause::NoSuchFile(_)) => Ok(None),
-            read => read.map(Some),
-        },
-        Location::Url(address) if !address.is_secure() => Err(Cause::InsecureDigests(address)),
-        Location::Url(address) => match client.document(&address, None).await {
-            Ok(document) => Ok(document.map(|document| document.body)),
-            Err(fault) if fault.is_not_found() => Ok(None),
-            Err(source) => Err(Cause::CompanionDigests { address, source }),
-        },
+    let failed = |address, source| Cause::CompanionDigests { address, source };
+    match document::read(location, client, failed).await {
+        Err(Cause::NoSuchFile(_)) => Ok(None),
+        Err(cause) if cause.fault().is_some_and(Fault::is_not_found) => Ok(None),
+        read => read.map(Some),
     }
 }
 

@@ -28,7 +28,7 @@ const MAX_PROBES: usize = 50;
 const MAX_GAP: usize = 12;
 
 #[derive(Clone)]
-enum Place {
+enum DigestPlace {
     Lock(PathBuf),
     Changelog(Location),
     /// It holds `CHANGELOG-1.N.md`.
@@ -39,7 +39,7 @@ enum Place {
 type Key = (usize, Option<Series>);
 
 /// Nothing is asked for twice, whatever the answer was.
-enum State {
+enum Loaded {
     Read { listing: Arc<Listing>, is_current: bool },
     Absent(Address, u16),
     Failed(Cause),
@@ -52,31 +52,33 @@ enum Lack {
 }
 
 pub(super) struct Loader {
-    places: Vec<Place>,
+    places: Vec<DigestPlace>,
     pub(super) is_upstream: bool,
     refresh: bool,
     since: Option<PathBuf>,
     pub(super) client: Arc<Client>,
     cache: Option<Cache>,
-    read: IndexMap<Key, State>,
+    read: IndexMap<Key, Loaded>,
 }
 
 impl Loader {
     pub(super) fn new(digests: &Digests, client: Arc<Client>, cache: Option<Cache>) -> Self {
         let place = |location: &Location| match location {
             Location::Url(address) if address.path().ends_with('/') => {
-                Place::Folder(location.clone())
+                DigestPlace::Folder(location.clone())
             }
-            Location::Path(path) if path.is_dir() => Place::Folder(location.clone()),
-            _ => Place::Changelog(location.clone()),
+            Location::Path(path) if path.is_dir() => DigestPlace::Folder(location.clone()),
+            _ => DigestPlace::Changelog(location.clone()),
         };
         let places = match &digests.source {
             DigestSource::Upstream => {
                 let usual = || UPSTREAM_CHANGELOGS.parse().expect("a valid URL");
-                vec![Place::Folder(Location::Url(digests.upstream.clone().unwrap_or_else(usual)))]
+                vec![DigestPlace::Folder(Location::Url(
+                    digests.upstream.clone().unwrap_or_else(usual),
+                ))]
             }
             DigestSource::Changelogs(locations) => locations.iter().map(place).collect(),
-            DigestSource::Lock(path) => vec![Place::Lock(path.clone())],
+            DigestSource::Lock(path) => vec![DigestPlace::Lock(path.clone())],
         };
         let is_upstream = matches!(digests.source, DigestSource::Upstream);
         Self {
@@ -92,7 +94,7 @@ impl Loader {
 
     pub(super) fn listings(&self) -> impl Iterator<Item = &Arc<Listing>> {
         self.read.values().filter_map(|state| match state {
-            State::Read { listing, .. } => Some(listing),
+            Loaded::Read { listing, .. } => Some(listing),
             _ => None,
         })
     }
@@ -100,17 +102,21 @@ impl Loader {
     pub(super) fn name(&self) -> String {
         let since = self.since.as_deref().map(|old| format!(" since {}", store::name_of(old)));
         text::list(self.places.iter().map(|place| match place {
-            Place::Lock(path) | Place::Changelog(Location::Path(path)) => store::name_of(path),
-            Place::Changelog(location) | Place::Folder(location) => location.to_string(),
+            DigestPlace::Lock(path) | DigestPlace::Changelog(Location::Path(path)) => {
+                store::name_of(path)
+            }
+            DigestPlace::Changelog(location) | DigestPlace::Folder(location) => {
+                location.to_string()
+            }
         })) + &since.unwrap_or_default()
     }
 
     pub(super) fn has_folder_on_a_server(&self) -> bool {
-        self.places.iter().any(|place| matches!(place, Place::Folder(Location::Url(_))))
+        self.places.iter().any(|place| matches!(place, DigestPlace::Folder(Location::Url(_))))
     }
 
     pub(super) fn is_lock(&self) -> bool {
-        matches!(self.places[..], [Place::Lock(_)])
+        matches!(self.places[..], [DigestPlace::Lock(_)])
     }
 
     /// Reads whatever may speak of `series`. Offline, a changelog that is not cached is an error.
@@ -140,12 +146,12 @@ impl Loader {
             && self
                 .read
                 .iter()
-                .any(|((place, _), state)| *place == index && matches!(state, State::Read { .. }));
+                .any(|((place, _), state)| *place == index && matches!(state, Loaded::Read { .. }));
         let is_known = self.is_upstream
             && series
                 .is_some_and(|s| (Series::OLDEST..=BuiltIn::DIGESTS.newest_series()).contains(&s));
         match self.places[index] {
-            Place::Folder(_) if is_proven || (code != 403 && !is_known) => Ok(()),
+            DigestPlace::Folder(_) if is_proven || (code != 403 && !is_known) => Ok(()),
             _ => {
                 Err(Cause::Changelog { address, source: Fault::Status { code, retry_after: None } })
             }
@@ -157,13 +163,13 @@ impl Loader {
         let mut all = BTreeSet::new();
         for index in 0..self.places.len() {
             match self.places[index].clone() {
-                Place::Folder(Location::Path(folder)) => {
+                DigestPlace::Folder(Location::Path(folder)) => {
                     all.extend(blocking(move || series_in(&folder)).await?);
                 }
-                Place::Folder(Location::Url(_)) => {
+                DigestPlace::Folder(Location::Url(_)) => {
                     all.extend(self.probe(index, need).await?.and_older())
                 }
-                Place::Lock(_) | Place::Changelog(_) => {
+                DigestPlace::Lock(_) | DigestPlace::Changelog(_) => {
                     self.require(index, None, need).await?;
                 }
             }
@@ -217,26 +223,26 @@ impl Loader {
         need: Need<'_>,
     ) -> Result<Option<Lack>> {
         let place = self.places[index].clone();
-        let series = series.filter(|_| matches!(place, Place::Folder(_)));
+        let series = series.filter(|_| matches!(place, DigestPlace::Folder(_)));
         match self.read.get(&(index, series)) {
-            Some(State::Read { listing, is_current })
+            Some(Loaded::Read { listing, is_current })
                 if *is_current || need.is_met_by_old(listing) =>
             {
                 return Ok(None);
             }
-            Some(State::Absent(address, code)) => {
+            Some(Loaded::Absent(address, code)) => {
                 return Ok(Some(Lack::Absent(address.clone(), *code)));
             }
-            Some(State::Failed(cause)) if !matches!(need, Need::AtHand) => {
+            Some(Loaded::Failed(cause)) if !matches!(need, Need::AtHand) => {
                 return Err(cause.clone());
             }
-            Some(State::Failed(_)) => return Ok(None),
+            Some(Loaded::Failed(_)) => return Ok(None),
             _ => {}
         }
         let location = match place {
-            Place::Lock(path) => Location::Path(path),
-            Place::Changelog(location) => location,
-            Place::Folder(folder) => {
+            DigestPlace::Lock(path) => Location::Path(path),
+            DigestPlace::Changelog(location) => location,
+            DigestPlace::Folder(folder) => {
                 folder.join(&series.map(Series::changelog_name).unwrap_or_default())
             }
         };
@@ -253,7 +259,7 @@ impl Loader {
                 blocking(move || read_changelog(&path, series.is_some())).await
             }
         };
-        let admit = |listing, is_current| State::Read {
+        let admit = |listing, is_current| Loaded::Read {
             listing: Arc::new(self.admit(listing, series)),
             is_current,
         };
@@ -261,13 +267,13 @@ impl Loader {
             (Ok(Answer::Current(listing)), _) => (admit(listing, true), Ok(None)),
             (Ok(Answer::Old(listing)), _) => (admit(listing, false), Ok(None)),
             (Ok(Answer::Absent(code)), Location::Url(address)) => {
-                (State::Absent(address.clone(), code), Ok(Some(Lack::Absent(address, code))))
+                (Loaded::Absent(address.clone(), code), Ok(Some(Lack::Absent(address, code))))
             }
             (Ok(Answer::NotCached), Location::Url(address)) => {
                 return Ok(Some(Lack::NotCached(address)));
             }
             (Ok(_), Location::Path(_)) => return Ok(None),
-            (Err(cause), _) => (State::Failed(cause.clone()), Err(cause)),
+            (Err(cause), _) => (Loaded::Failed(cause.clone()), Err(cause)),
         };
         self.read.insert((index, series), state);
         result

@@ -83,10 +83,8 @@ pub(super) async fn load(
                 .filter(|_| copy.is_none() && !refresh && (code != 403 || !address.is_github()))
                 .cloned()
             {
-                let (address, nothing) = (
-                    address.clone(),
-                    Document { body: Vec::new(), etag: None, is_surely_whole: true },
-                );
+                let address = address.clone();
+                let nothing = Document { body: Vec::new(), etag: None, is_surely_whole: true };
                 blocking(move || cache.save_changelog(&address, &nothing)).await?;
             }
             return Ok(Answer::Absent(code));

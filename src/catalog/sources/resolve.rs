@@ -59,7 +59,8 @@ impl Sources {
     pub async fn resolve(&mut self, selector: &Selector) -> Result<Arc<Release>> {
         let version = match selector {
             Selector::Exact(version) => {
-                // Only the user's own digests can have such a version, and no server is asked for it.
+                // Only the user's own digests can have such a version, and no server is asked for
+                // it.
                 if let Some(vendor) = vendor_build(&version.to_string()) {
                     self.load(version.series(), Need::AtHand).await?;
                     self.catalog.listed(version).next().ok_or(vendor)?;
@@ -199,19 +200,18 @@ impl Sources {
 
     /// Up to `enough` series after this one that have a final release, oldest first.
     pub async fn newer_series(&mut self, series: Series, enough: usize) -> Result<Vec<Series>> {
-        let later: Vec<_> = match self.loader.has_folder_on_a_server() {
-            // Kubernetes skips no number, so this needs no search for the newest.
-            true => std::iter::successors(Some(series.next()), |series| Some(series.next()))
+        let later: Vec<_> = if self.loader.has_folder_on_a_server() {
+            std::iter::successors(Some(series.next()), |series| Some(series.next()))
                 .take(enough)
-                .collect(),
-            false => self
-                .loader
+                .collect()
+        } else {
+            self.loader
                 .all_series(Need::Current)
                 .await?
                 .into_iter()
                 .rev()
                 .filter(|other| *other > series)
-                .collect(),
+                .collect()
         };
         let mut newer = Vec::new();
         for series in later {

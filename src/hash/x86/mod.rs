@@ -1,4 +1,5 @@
-//! The kernels for AVX-512, AVX2 and the SHA extensions. This is the only unsafe code in the library.
+//! The kernels for AVX-512, AVX2 and the SHA extensions. This is the only unsafe code in the
+//! library.
 //!
 //! The intrinsics rest on one fact: the vector types are private to their files, and are used only
 //! below a kernel that is handed out after its instructions were detected.
@@ -28,10 +29,10 @@ const REVERSE_8: u128 = 0x0809_0a0b_0c0d_0e0f_0001_0203_0405_0607;
 const REVERSE_4: u128 = 0x0c0d_0e0f_0809_0a0b_0405_0607_0001_0203;
 
 /// The name of an instruction set, with its kernels for SHA-512 and SHA-256.
-type Found = (&'static str, Vec<Kernel<u64>>, Vec<Kernel<u32>>);
+type Detected = (&'static str, Vec<Kernel<u64>>, Vec<Kernel<u32>>);
 
 /// The widest first.
-pub(super) fn detect() -> impl Iterator<Item = Found> {
+pub(super) fn detect() -> impl Iterator<Item = Detected> {
     [("avx512", avx512::detect()), ("avx2", avx2::detect())].into_iter().filter_map(
         |(name, kernels)| {
             let (sha512, sha256) = kernels?;

@@ -35,7 +35,9 @@ fn compress(lanes: &mut [Lane<'_, u32>], count: usize) {
     for ((state, _), registers) in lanes.iter_mut().zip(states) {
         // SAFETY: both are plain integers of equal size.
         let words = unsafe { transmute::<[__m128i; 2], [u32; 8]>(registers) };
-        ORDER.into_iter().zip(words).for_each(|(index, word)| state[index] = word);
+        for (index, word) in ORDER.into_iter().zip(words) {
+            state[index] = word;
+        }
     }
 }
 

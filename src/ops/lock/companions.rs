@@ -135,7 +135,9 @@ async fn read(
 fn add(lock: &mut Lock, mut published: Vec<Artifact>) -> Vec<Entry> {
     published.retain(|artifact| lock.get(artifact).is_none());
     let entries = published.iter().map(newly_pinned).collect();
-    published.into_iter().for_each(|artifact| lock.insert(artifact));
+    for artifact in published {
+        lock.insert(artifact);
+    }
     entries
 }
 

@@ -71,8 +71,9 @@ impl Kubesum {
 
     /// Adds to the lock file at `path` and removes from it, all at once or not at all.
     ///
-    /// With [`Digests::signatures`](crate::Digests::signatures), every tarball is downloaded to check
-    /// its signature, and the lock demands one from then on, also of releases that are added later.
+    /// With [`Digests::signatures`](crate::Digests::signatures), every tarball is downloaded to
+    /// check its signature, and the lock demands one from then on, also of releases that are added
+    /// later.
     pub async fn edit_lock(&self, path: &Path, options: &LockOptions) -> Result<Report> {
         CompanionVersion::refuse_two(options.companions.iter().cloned())
             .map_err(|(a, b)| Cause::TwoVersions(a, b))?;
@@ -100,7 +101,7 @@ impl Kubesum {
             .map(|request| format!("the request for {} is dropped", request.release))
             .collect();
         let mut entries =
-            add_releases((&before, &mut lock), sources.catalog(), wanted, &gone, options)?;
+            add_releases(&before, &mut lock, sources.catalog(), wanted, &gone, options)?;
 
         // A companion is for every platform that the cluster has, or gains.
         let platforms = Platforms::of(&lock, options.filter.platforms.as_ref());
@@ -197,9 +198,11 @@ impl Kubesum {
     }
 }
 
-/// With none `wanted`, the flags go for every request. A release takes over from those that are `gone`.
+/// With none `wanted`, the flags go for every request. A release takes over from those that are
+/// `gone`.
 fn add_releases(
-    (before, lock): (&Lock, &mut Lock),
+    before: &Lock,
+    lock: &mut Lock,
     catalog: &Catalog,
     wanted: Vec<(&Selector, Arc<Release>)>,
     gone: &[Request],
@@ -226,13 +229,17 @@ fn add_releases(
         .iter()
         .map(|request| (filter.or(request.filter()), request.binaries, request.images))
         .collect();
-    usual.extend(usual.is_empty().then(|| (filter.clone(), false, false)));
+    if usual.is_empty() {
+        usual.push((filter.clone(), false, false));
+    }
 
     let mut entries = Vec::new();
     for (selector, release) in wanted {
         let mut chosen = Lock::default();
         for (filter, had_binaries, had_images) in &usual {
-            filter.select([&*release])?.into_iter().for_each(|artifact| chosen.insert(artifact));
+            for artifact in filter.select([&*release])? {
+                chosen.insert(artifact);
+            }
             let request = Request::new(selector.clone(), release.version.clone(), filter);
             lock.request(request.with(*binaries || *had_binaries, *images || *had_images));
         }
@@ -263,9 +270,9 @@ async fn add_images(
     // An image of no release is for every platform that the cluster gains.
     if let Some(platforms) = Choice::linux_of(&asked) {
         let extra: Vec<_> = lock.images().filter(|pin| pin.release.is_none()).cloned().collect();
-        extra
-            .into_iter()
-            .for_each(|pin| lock.insert_image(PinnedImage { platforms: platforms.clone(), ..pin }));
+        for pin in extra {
+            lock.insert_image(PinnedImage { platforms: platforms.clone(), ..pin });
+        }
     }
     Ok(())
 }

@@ -64,7 +64,10 @@ impl Kubesum {
         if self.demands_signatures(&derive.before) {
             lock = with_signatures(lock)?;
             if lock.signed().is_empty() {
-                self.warn("a lock without releases records no demand for signatures; make it again with the next release");
+                self.warn(
+                    "a lock without releases records no demand for signatures; make it again with \
+                     the next release",
+                );
             }
         }
         let is_unproven = |pin: &Artifact| {
@@ -76,13 +79,16 @@ impl Kubesum {
                 || (derive.of_companions && pin.companion.is_some() && pin.has_members())
         };
         // Pins of binaries inherit the signature, so they must be shown to be from that tarball.
-        let tarballs = lock.downloads().filter(|pin| match pin.binaries.is_empty() {
-            true => is_asked(pin),
-            false => is_unproven(pin) || (derive.may_have_gaps && is_asked(pin)),
+        let tarballs = lock.downloads().filter(|pin| {
+            if pin.binaries.is_empty() {
+                is_asked(pin)
+            } else {
+                is_unproven(pin) || (derive.may_have_gaps && is_asked(pin))
+            }
         });
         let tarballs = tarballs.cloned().collect();
         report.entries.extend(
-            self.read_tarballs(sources, &mut lock, (tarballs, unproven), Unpinned::Pin).await,
+            self.read_tarballs(sources, &mut lock, tarballs, unproven, Unpinned::Pin).await,
         );
         let mut report = conclude(report, "pin")?;
 

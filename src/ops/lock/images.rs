@@ -1,23 +1,21 @@
 //! The pins of images, from Kubernetes' lists or from wherever else the user has them.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use tokio::sync::OnceCell;
 
 use crate::catalog::lock::Lock;
-use crate::catalog::{Catalog, Choice, ImageLists, PinnedImage, Sources, Trust, kubeadm};
+use crate::catalog::{Choice, ImageLists, PinnedImage, Sources, Trust, kubeadm};
 use crate::cause::{Cause, Result};
 use crate::hash::{Algorithm, Digest, Hasher};
-use crate::judge::{self, Content, Expected, Objection, Place, Seen};
+use crate::judge::{self, Content, Objection, Seen};
 use crate::oci::{KUBERNETES_REGISTRY, Manifest, NamedImage, Reference};
 use crate::ops::Kubesum;
-use crate::ops::images::{judge_image, judge_pin_as_seen};
-use crate::ops::kubesum::failed_fetches;
+use crate::ops::entries::failed_fetches;
+use crate::ops::images::judge_image;
 use crate::release::{Platform, Selector, Version};
 use crate::report::{Action, Entry, FileType, Reason};
 use crate::text;
-use crate::work::Mode;
 
 const SOURCE: &str = "kubernetes-src.tar.gz";
 
@@ -88,10 +86,8 @@ impl<'a> ImagePins<'a> {
                 fault: "that is the digest of empty input".to_owned(),
             });
         }
-        let (is_new, pin) = (
-            lock.image(&reference).is_none(),
-            PinnedImage { release: None, reference, platforms, digest, trust },
-        );
+        let is_new = lock.image(&reference).is_none();
+        let pin = PinnedImage { release: None, reference, platforms, digest, trust };
         if is_new && trust == Trust::FirstUse {
             self.kubesum.warn(format!(
                 "{}: this is trust on first use: only its own registry says that it is {}",
@@ -140,7 +136,11 @@ impl<'a> ImagePins<'a> {
                     Reason::Unpinned,
                     format!("{release} needs it, and it has no pin for all its platforms"),
                 );
-                self.entries.push(judge_pin_as_seen(pin, due, Seen::Absent));
+                self.entries.push(judge::pin_entry(
+                    Content::ImagePin(pin.clone()),
+                    due,
+                    Seen::Absent,
+                ));
             }
         }
         for pin in lock.images().filter(|pin| pin.release.is_none()) {
@@ -156,7 +156,11 @@ impl<'a> ImagePins<'a> {
                     found => judge_image(pin, found.map(Some), pin.reference.registry()),
                 },
                 Trust::Given => {
-                    let entry = judge_pin_as_seen(pin, Reason::Absent.into(), Seen::Unread);
+                    let entry = judge::pin_entry(
+                        Content::ImagePin(pin.clone()),
+                        Reason::Absent,
+                        Seen::Unread,
+                    );
                     let notes = vec![
                         "its digest was given, so there is no source to compare with".to_owned(),
                     ];
@@ -197,7 +201,7 @@ impl<'a> ImagePins<'a> {
         release: &Version,
         platforms: &Choice<Platform>,
     ) -> Vec<PinnedImage> {
-        let worker = self.kubesum.worker(Mode::Observe, Path::new(""));
+        let worker = self.kubesum.observer();
         let found = async {
             let lists = self.lists().await?;
             let published = sources.resolve(&Selector::Exact(release.clone())).await?;
@@ -273,13 +277,6 @@ fn platforms_of(lock: &Lock, release: &Version) -> Option<Choice<Platform>> {
 }
 
 fn unknown(release: &Version, name: String, cause: Cause) -> Entry {
-    let expected = Expected {
-        release: Some(release.clone()),
-        ..Expected::new(Content::Unknown(cause), Place::Flat)
-    };
-    Entry {
-        name,
-        file_type: FileType::Image,
-        ..judge::entry(None, &expected, &Seen::Unread.into(), &Catalog::default())
-    }
+    let entry = judge::pin_entry(Content::Unknown(cause), Reason::Absent, Seen::Unread);
+    Entry { release: Some(release.clone()), name, file_type: FileType::Image, ..entry }
 }

@@ -1,5 +1,6 @@
 //! Writing, moving and checking pins. No operation here changes a pinned digest.
 
+mod age;
 mod check;
 mod companions;
 mod edit;
@@ -8,5 +9,6 @@ mod images;
 mod tarballs;
 mod update;
 
-pub use check::{Gates, Outdated};
+pub use age::Gates;
+pub use check::Outdated;
 pub use edit::LockOptions;

@@ -1,18 +1,16 @@
 //! What only a download can prove: the pins of binaries, and signatures.
 
 use std::collections::{BTreeSet, HashSet};
-use std::path::Path;
 
 use crate::catalog::lock::Lock;
-use crate::catalog::{Artifact, Sources};
+use crate::catalog::{Artifact, Binaries, Sources};
 use crate::cause::{Cause, Result};
 use crate::concurrent::each;
-use crate::judge::{self, Content, Expected, Objection, Place, Seen};
+use crate::judge::{self, Content, Objection, Seen};
 use crate::ops::Kubesum;
-use crate::ops::kubesum::failed_fetches;
+use crate::ops::entries::failed_fetches;
 use crate::report::{Action, Entry, FileType, Reason, Report};
 use crate::signature::SIGNER;
-use crate::work::Mode;
 
 /// Tarballs that lie on a disk at once, waiting to be read.
 const AT_ONCE: usize = 8;
@@ -31,10 +29,11 @@ impl Kubesum {
         &self,
         sources: &mut Sources,
         lock: &mut Lock,
-        (tarballs, mut unproven): (Vec<Artifact>, Vec<Artifact>),
+        tarballs: Vec<Artifact>,
+        mut unproven: Vec<Artifact>,
         unpinned: Unpinned,
     ) -> Vec<Entry> {
-        let (worker, catalog) = (self.worker(Mode::Observe, Path::new("")), sources.catalog());
+        let worker = self.observer();
         let at_once = AT_ONCE.min(self.checker.client.shares.tarballs);
         let derived = each(at_once, tarballs.iter().collect(), |pin| worker.digests_in(pin)).await;
 
@@ -43,69 +42,64 @@ impl Kubesum {
         each(at_once, unproven.iter().collect(), |pin| worker.try_out(pin)).await;
 
         let mut found = Vec::new();
-        for (mut tarball, derived) in tarballs.into_iter().zip(derived) {
-            let judge = |content, due: Objection, seen: Seen| {
-                judge::entry(
-                    None,
-                    &Expected::new(content, Place::Flat).due(due),
-                    &seen.into(),
-                    catalog,
-                )
-            };
-            let held = match derived {
-                Ok(held) => held,
+        for (tarball, derived) in tarballs.into_iter().zip(derived) {
+            match derived {
+                Ok(held) => found.extend(settle_binaries(lock, tarball, &held, unpinned)),
                 // The tarball has an entry of its own below.
-                Err(Cause::NoVerifiedTarball(_)) => continue,
+                Err(Cause::RestsOnUnverified(_)) => {}
                 Err(cause) => {
-                    found.push(judge(
-                        Content::Pin { pin: tarball.into(), url_counts: false },
-                        Reason::Absent.into(),
-                        Seen::Unreadable(cause),
-                    ));
-                    continue;
-                }
-            };
-            let names: BTreeSet<_> = held.keys().chain(tarball.binaries.keys()).cloned().collect();
-            for name in names {
-                let pin = |digest| Content::BinaryPin {
-                    tarball: tarball.clone().into(),
-                    name: name.clone(),
-                    digest,
-                };
-                match (tarball.binaries.get(&name), held.get(&name)) {
-                    (Some(&pinned), held) => {
-                        let due = Objection::new(
-                            Reason::PinDiffers,
-                            format!("it is pinned, but {tarball} has no such binary"),
-                        );
-                        found.push(judge(
-                            pin(pinned),
-                            due,
-                            held.copied().map_or(Seen::Absent, Seen::Derived),
-                        ));
-                    }
-                    (None, Some(&digest)) if unpinned == Unpinned::Pin => {
-                        found.push(Entry {
-                            action: Some(Action::Pinned),
-                            ..Entry::binary(&tarball, &name, digest)
-                        });
-                        tarball.binaries.insert(name, digest);
-                    }
-                    (None, Some(&digest)) if lock.wants_binaries(&tarball) => {
-                        let due = Objection::new(
-                            Reason::Unpinned,
-                            format!("{tarball} has it, and it has no pin"),
-                        );
-                        found.push(judge(pin(digest), due, Seen::Absent));
-                    }
-                    _ => {}
+                    let pin = Content::Pin { pin: tarball.into(), url_counts: false };
+                    found.push(judge::pin_entry(pin, Reason::Absent, Seen::Unreadable(cause)));
                 }
             }
-            lock.insert(tarball);
         }
         found.extend(failed_fetches(sources, worker).await);
         found
     }
+}
+
+/// Sets the pins of one tarball's binaries beside those that it `held`.
+fn settle_binaries(
+    lock: &mut Lock,
+    mut tarball: Artifact,
+    held: &Binaries,
+    unpinned: Unpinned,
+) -> Vec<Entry> {
+    let names: BTreeSet<_> = held.keys().chain(tarball.binaries.keys()).cloned().collect();
+    let mut entries = Vec::new();
+    for name in names {
+        let pin = |digest| Content::BinaryPin {
+            tarball: tarball.clone().into(),
+            name: name.clone(),
+            digest,
+        };
+        match (tarball.binaries.get(&name), held.get(&name)) {
+            (Some(&pinned), held) => {
+                let note = format!("it is pinned, but {tarball} has no such binary");
+                let seen = held.copied().map_or(Seen::Absent, Seen::Derived);
+                entries.push(judge::pin_entry(
+                    pin(pinned),
+                    Objection::new(Reason::PinDiffers, note),
+                    seen,
+                ));
+            }
+            (None, Some(&digest)) if unpinned == Unpinned::Pin => {
+                let entry = Entry::binary(&tarball, &name, digest);
+                entries.push(Entry { action: Some(Action::Pinned), ..entry });
+                tarball.binaries.insert(name, digest);
+            }
+            (None, Some(&digest)) if lock.wants_binaries(&tarball) => {
+                let due = Objection::new(
+                    Reason::Unpinned,
+                    format!("{tarball} has it, and it has no pin"),
+                );
+                entries.push(judge::pin_entry(pin(digest), due, Seen::Absent));
+            }
+            _ => {}
+        }
+    }
+    lock.insert(tarball);
+    entries
 }
 
 pub(super) fn with_signatures(lock: Lock) -> Result<Lock> {

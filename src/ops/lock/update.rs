@@ -49,7 +49,9 @@ impl Kubesum {
             lock.artifacts().map(|pin| compare(pin, sources.catalog())).collect();
         let (unpinned, outage) = unpinned(&lock, sources.catalog());
         entries.extend(unpinned.iter().map(newly_pinned));
-        unpinned.into_iter().for_each(|artifact| lock.insert(artifact));
+        for artifact in unpinned {
+            lock.insert(artifact);
+        }
         let mut report = conclude(Report::of(entries), "pin")?;
         outage?;
         let gained = Platforms::of(&lock, None).gained_since(&had);

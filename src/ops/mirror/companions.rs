@@ -32,7 +32,9 @@ impl Update<'_> {
         for (path, mut expected) in plan.files.into_iter().filter(|(path, _)| taken.contains(path))
         {
             if let Content::SumsList(list) = &mut expected.content {
-                list.lines.values_mut().for_each(|line| line.is_due = true);
+                for line in list.lines.values_mut() {
+                    line.is_due = true;
+                }
             }
             match verdict(&expected, &seen[&path]) {
                 Verdict::Error(cause) => return Err(cause),
@@ -64,10 +66,9 @@ impl Update<'_> {
             for path in &leaving {
                 store::is_plain_folder_within(&root, folder_of(path))?;
                 let is_there = path.symlink_metadata().is_ok_and(|found| !found.is_dir());
-                ours.extend(
-                    (is_there && (downloads.contains(path) || !names_others(path)))
-                        .then(|| path.clone()),
-                );
+                if is_there && (downloads.contains(path) || !names_others(path)) {
+                    ours.push(path.clone());
+                }
             }
             ours.sort_by_key(|path| downloads.contains(path));
             Ok::<_, Cause>(ours)

@@ -18,12 +18,12 @@ impl Kubesum {
     /// A cluster is upgraded node by node, so its mirror outlives the lock that it was filled from.
     pub(super) async fn uncovered_part(&self, catalog: &Catalog, own: &Lock) -> Result<Lock> {
         let mut uncovered = own.part(|release| matches!(catalog.release(release), Ok(None)));
-        own.companions()
-            .filter(|pin| catalog.lacks(pin))
-            .for_each(|pin| uncovered.insert(pin.clone()));
-        own.images()
-            .filter(|pin| catalog.passes_over(pin))
-            .for_each(|pin| uncovered.insert_image(pin.clone()));
+        for pin in own.companions().filter(|pin| catalog.lacks(pin)) {
+            uncovered.insert(pin.clone());
+        }
+        for pin in own.images().filter(|pin| catalog.passes_over(pin)) {
+            uncovered.insert_image(pin.clone());
+        }
         // One digest is all that a tag can have.
         let covered = own.clone().without(&uncovered);
         let is_repinned = |image: &Reference| {

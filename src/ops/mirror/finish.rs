@@ -66,14 +66,14 @@ impl Kubesum {
             return Ok(());
         };
         report.changed |= file.write(&last).await?;
-        let (root, gone) = (
-            update.root.to_owned(),
-            if has_failed { BTreeSet::new() } else { update.leaving.clone() },
-        );
+        let root = update.root.to_owned();
+        let gone = if has_failed { BTreeSet::new() } else { update.leaving.clone() };
         let touched = (!has_failed).then(|| update.gone.clone().with(&pinned));
         let bytes = blocking(move || {
             if let Some(touched) = touched {
-                touched.images().next().inspect(|_| tidy_images(&root));
+                if touched.images().next().is_some() {
+                    tidy_images(&root);
+                }
                 tidy_companions(&root, &touched);
             }
             tidy(&root, &complete, &gone);

@@ -11,7 +11,7 @@ use crate::ops::lock_file::read_to_mend;
 use crate::release::{ArtifactName, Version};
 use crate::survey::{Folder, Survey, is_tarball_name};
 
-pub(super) struct Found<'a> {
+pub(super) struct FoundMirror<'a> {
     pub root: &'a Path,
     /// Of `release`.
     pub survey: Survey,
@@ -21,7 +21,7 @@ pub(super) struct Found<'a> {
     pub markers: BTreeMap<String, Version>,
 }
 
-impl<'a> Found<'a> {
+impl<'a> FoundMirror<'a> {
     pub async fn at(root: &'a Path) -> Result<Self> {
         let (lock, miscount) = match read_to_mend(&root.join(FILE_NAME)).await {
             Err(Cause::NoLock(_)) => (None, None),
@@ -58,7 +58,8 @@ impl<'a> Found<'a> {
         named.filter(|(version, folder)| folder.path == layout::release_folder(self.root, version))
     }
 
-    /// The names that may be downloads. A folder that only holds the user's own files needs no digests.
+    /// The names that may be downloads. A folder that only holds the user's own files needs no
+    /// digests.
     pub fn downloads(&self) -> BTreeMap<Version, Vec<ArtifactName>> {
         let names = |folder: &Folder| {
             folder

@@ -9,7 +9,7 @@ use crate::concurrent::blocking;
 use crate::judge::Standing;
 use crate::oci::{MAX_MANIFEST, Reference, index};
 use crate::ops::Kubesum;
-use crate::plan::Layout;
+use crate::plan::ImageLayout;
 use crate::store::Sweep;
 use crate::work::{Mode, Worker};
 use crate::{layout, store};
@@ -46,7 +46,7 @@ impl Update<'_> {
     pub(super) async fn index_images(
         &self,
         worker: &Worker<'_>,
-        images: &mut Layout,
+        images: &mut ImageLayout,
         may_remove: bool,
     ) {
         if !images.pins.is_empty() || self.uncovered.images().next().is_some() {
@@ -66,14 +66,15 @@ impl Kubesum {
     pub(super) async fn leaving_blobs(
         &self,
         update: &Update<'_>,
-        staying: &Layout,
+        staying: &ImageLayout,
         mode: Mode,
     ) -> Result<Vec<PathBuf>> {
-        let mut leaving = Layout::new(update.root, update.gone.images().cloned().collect());
+        let mut leaving = ImageLayout::new(update.root, update.gone.images().cloned().collect());
         if leaving.pins.is_empty() {
             return Ok(Vec::new());
         }
-        // A lost manifest is got again to learn its blobs, but from no host that only an old pin names.
+        // A lost manifest is got again to learn its blobs, but from no host that only an old pin
+        // names.
         let mode = if mode == Mode::Apply && !self.checker.client.network.from.is_empty() {
             mode
         } else {
@@ -86,7 +87,8 @@ impl Kubesum {
                 tree.pin.reference
             ));
         }
-        let mut uncovered = Layout::new(update.root, update.uncovered.images().cloned().collect());
+        let mut uncovered =
+            ImageLayout::new(update.root, update.uncovered.images().cloned().collect());
         self.worker(Mode::Observe, update.root).manifests(&mut uncovered).await;
         let mut spared: HashSet<_> = staying
             .trees()

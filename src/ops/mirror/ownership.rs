@@ -13,8 +13,8 @@ use crate::hash::Algorithm;
 use crate::judge::{Content, Expected, Observations, Place, Seen, Verdict, verdict};
 use crate::layout;
 use crate::ops::Kubesum;
-use crate::ops::kubesum::failed_fetches;
-use crate::plan::{Audit, Fetching, Layout, Plan, Scope, contents, is_pinned_path};
+use crate::ops::entries::failed_fetches;
+use crate::plan::{Audit, Fetching, ImageLayout, Plan, Scope, contents, is_pinned_path};
 use crate::release::Version;
 use crate::report::Report;
 use crate::store;
@@ -60,16 +60,7 @@ impl Kubesum {
                 &worker,
                 sources.catalog(),
                 folder,
-                new.pins_of(&release)
-                    .map(|pin| Artifact {
-                        signing: if pin.needs_signature() {
-                            Signing::Recorded
-                        } else {
-                            pin.signing
-                        },
-                        ..pin.clone()
-                    })
-                    .collect(),
+                new.pins_of(&release).map(as_recorded).collect(),
                 Fetching::Always,
             )
             .await;
@@ -84,7 +75,7 @@ impl Kubesum {
                 }
                 match plan.verdict(path, &seen) {
                     Some(Verdict::Error(cause))
-                        if !matches!(cause, Cause::NoVerifiedTarball(_)) =>
+                        if !matches!(cause, Cause::RestsOnUnverified(_)) =>
                     {
                         return Err(cause.into());
                     }
@@ -100,7 +91,8 @@ impl Kubesum {
         &self,
         sources: &mut Sources,
         update: &Update<'_>,
-        (images, mode): (&Layout, Mode),
+        images: &ImageLayout,
+        mode: Mode,
     ) -> Result<Vec<Removal>> {
         let ours =
             [self.leaving_blobs(update, images, mode).await?, update.leaving_companions().await?]
@@ -138,14 +130,28 @@ impl Kubesum {
         )
         .await;
 
+        Ok(Removal::of(update, release, there.cloned().collect(), &plan, &seen))
+    }
+}
+
+impl Removal {
+    /// Sorts the files that are `there` by what an audit of their release has `seen`.
+    fn of(
+        Update { root, old, .. }: &Update<'_>,
+        release: &Version,
+        there: Vec<PathBuf>,
+        plan: &Plan,
+        seen: &Observations,
+    ) -> Self {
+        let folder = layout::release_folder(root, release);
         let is_ours = |path: &Path| match plan.files.get(path).map(|expected| &expected.content) {
-            Some(Content::Member { .. }) => is_as_written(&plan, &seen, path),
+            Some(Content::Member { .. }) => is_as_written(plan, seen, path),
             Some(Content::Download(_) | Content::Sidecar(_, Some(_)) | Content::SumsList(_)) => {
-                is_as_written(&plan, &seen, path) || is_pinned_path(root, old, release, path)
+                is_as_written(plan, seen, path) || is_pinned_path(root, old, release, path)
             }
             // Of a binary that could not be compared, the sidecars stay too.
             Some(Content::Sidecar(_, None)) => {
-                is_as_written(&plan, &seen, path)
+                is_as_written(plan, seen, path)
                     || (store::folder_of(path) == folder
                         && is_pinned_path(root, old, release, path))
             }
@@ -160,7 +166,7 @@ impl Kubesum {
             })
         };
         let (mut ours, mut others): (Vec<_>, Vec<_>) =
-            there.cloned().partition(|path| is_ours(path) || is_our_signature(path));
+            there.into_iter().partition(|path| is_ours(path) || is_our_signature(path));
         let is_published = |path: &Path| {
             is_pinned_path(root, old, release, path)
                 || matches!(
@@ -187,8 +193,14 @@ impl Kubesum {
             Some(Content::Member { .. }) => 2,
             _ => 3,
         });
-        Ok(Removal { release: Some(release.clone()), ours, others })
+        Self { release: Some(release.clone()), ours, others }
     }
+}
+
+/// As the mirror's lock will have it.
+fn as_recorded(pin: &Artifact) -> Artifact {
+    let signing = if pin.needs_signature() { Signing::Recorded } else { Signing::Unasked };
+    Artifact { signing, ..pin.clone() }
 }
 
 /// Audits one release's folder, as if the mirror's lock had these `pins`.

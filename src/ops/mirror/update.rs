@@ -4,17 +4,19 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::finish::Ending;
-use super::prepare::{MirrorOptions, Update};
+use super::options::MirrorOptions;
+use super::prepare::Update;
 use crate::catalog::lock::{FILE_NAME, Lock};
 use crate::catalog::{Artifact, Binaries, Sources};
 use crate::concurrent::blocking;
 use crate::error::{Result, conclude};
-use crate::judge::{self, Change, Content, Expected, Observations, Place, Seen};
+use crate::judge::{self, Change, Content, Expected, Observation, Observations, Place, Seen};
 use crate::layout::{self, RELEASES, file_name};
 use crate::ops::Kubesum;
-use crate::ops::kubesum::{DRY_RUN, entries};
+use crate::ops::entries::entries;
+use crate::ops::kubesum::DRY_RUN;
 use crate::ops::lock_file::LockFile;
-use crate::plan::{Layout, Plan};
+use crate::plan::{ImageLayout, Plan};
 use crate::release::Version;
 use crate::report::Report;
 use crate::store;
@@ -24,7 +26,7 @@ use crate::work::{Mode, Worker};
 struct Filled {
     plan: Plan,
     seen: Observations,
-    images: Layout,
+    images: ImageLayout,
     /// The new lock, with the binaries that the mirror has.
     pinned: Lock,
     complete: BTreeSet<Version>,
@@ -34,12 +36,13 @@ struct Filled {
 impl Kubesum {
     /// Makes `root` a mirror that installers can use, adding to and repairing what is there.
     ///
-    /// What the source of digests does not cover is left as it is, and named in [`Report::uncovered`].
+    /// What the source of digests does not cover is left as it is, and named in
+    /// [`Report::uncovered`].
     pub async fn mirror(&self, root: &Path, options: &MirrorOptions) -> Result<Report> {
         let mut sources = self.sources();
         let wanted = options.wanted(&mut sources, root).await?;
-        let (mut lock_file, mode) =
-            (None, if options.dry_run { Mode::Foresee } else { Mode::Apply });
+        let mut lock_file = None;
+        let mode = if options.dry_run { Mode::Foresee } else { Mode::Apply };
         if mode == Mode::Apply {
             let owned = root.to_owned();
             blocking(move || store::create_folder(&owned)).await?;
@@ -63,9 +66,10 @@ impl Kubesum {
             update.fill(&worker, !options.no_binaries && self.digests.since.is_none()).await;
 
         // Markers leave a release only once it is known that the release can go.
-        let removals = match filled.is_sound {
-            true => Some(self.removals(&mut sources, &update, (&filled.images, mode)).await),
-            false => None,
+        let removals = if filled.is_sound {
+            Some(self.removals(&mut sources, &update, &filled.images, mode).await)
+        } else {
+            None
         };
         update.point_to(&worker, &mut filled, matches!(removals, Some(Ok(_)))).await;
         if mode == Mode::Apply {
@@ -97,7 +101,9 @@ impl Kubesum {
                 .insert(0, format!("that is the mirror's own lock; {} has {digest}", source.name));
         }
         let outcome = if options.dry_run { DRY_RUN } else { "nothing changed" };
-        report.notes.extend((!report.changed).then(|| outcome.to_owned()));
+        if !report.changed {
+            report.notes.push(outcome.to_owned());
+        }
         conclude(report, "file")
     }
 
@@ -110,8 +116,7 @@ impl Kubesum {
     ) -> Report {
         let mut report = summary(sources, plan, seen, mode).await;
         report.entries.extend(self.image_entries(images, mode));
-        report.changed |=
-            images.seen.values().any(|blob| matches!(blob.change, Some(Change::Written { .. })));
+        report.changed |= images.seen.values().any(Observation::is_written);
         if images.trees().any(|tree| !tree.is_whole)
             && mode == Mode::Foresee
             && update.gone.images().next().is_some()
@@ -123,8 +128,7 @@ impl Kubesum {
                 "{name} is in the mirror, and is left unchecked: {} has no digests for it",
                 sources.catalog().name
             );
-            self.warn(&warning);
-            report.warnings.push(warning);
+            self.warn_in(&mut report, warning);
         }
         Report { uncovered: update.left_alone.iter().cloned().collect(), ..report }
     }
@@ -174,7 +178,7 @@ impl Update<'_> {
         let (Self { root, new, .. }, mut seen) = (self, Observations::new());
         let mut plan =
             Plan::mirror(root, new, &self.survey, |pin| unpacks || !self.had(pin).is_empty());
-        let mut images = Layout::new(root, new.images().cloned().collect());
+        let mut images = ImageLayout::new(root, new.images().cloned().collect());
         tokio::join!(worker.carry_out(&mut plan, &mut seen), worker.images(&mut images));
 
         let derived = new
@@ -205,7 +209,7 @@ impl Update<'_> {
         self.index_images(worker, &mut filled.images, may_remove).await;
         let (mut present, releases) = (self.present.clone(), self.root.join(RELEASES));
         present.retain(|release| !(may_remove && self.leaving.contains(release)));
-        filled.plan.add_markers(&releases, (&present, &filled.complete), [], true);
+        filled.plan.add_markers(&releases, &present, &filled.complete, [], true);
         for (name, named) in &self.markers {
             filled.plan.heed_marker(&releases.join(name), named, self.leaving.contains(named));
         }
@@ -217,7 +221,7 @@ impl Update<'_> {
 async fn summary(sources: &mut Sources, plan: &Plan, seen: &Observations, mode: Mode) -> Report {
     let (mut findings, mut notes, mut changed) = (Vec::new(), Vec::new(), false);
     for finding @ (path, expected, observation) in plan.findings(seen) {
-        let is_written = matches!(observation.change, Some(Change::Written { .. }));
+        let is_written = observation.is_written();
         let subject = path.and_then(layout::subject_of).and_then(|subject| seen.get(&subject));
         let is_routine = observation.warnings.is_empty()
             && match &expected.content {

@@ -41,7 +41,7 @@ pub(super) async fn send(
     let body = || {
         started.task.set_position(0);
         let (buffers, task, wrong) = (client.buffers.clone(), started.task.clone(), wrong.clone());
-        let reader = Reader {
+        let reader = BlobReader {
             path: path.to_owned(),
             file: None,
             blob,
@@ -80,7 +80,7 @@ pub(super) async fn send(
     Sent { wrong: found(), ..sent }
 }
 
-struct Reader {
+struct BlobReader {
     path: PathBuf,
     file: Option<File>,
     blob: Blob,
@@ -90,7 +90,7 @@ struct Reader {
     wrong: Arc<Mutex<Option<Seen>>>,
 }
 
-impl Reader {
+impl BlobReader {
     /// Blocks.
     fn next(&mut self) -> io::Result<Option<Bytes>> {
         let seen = match self.read() {
@@ -109,7 +109,9 @@ impl Reader {
             closed => closed.insert(open_regular(&self.path)?),
         };
         let chunk = self.buffers.read(file, 0)?;
-        chunk.iter().for_each(|chunk| self.hasher.update(chunk));
+        if let Some(chunk) = &chunk {
+            self.hasher.update(chunk);
+        }
         self.task.set_position(self.hasher.size());
         if chunk.is_some() && self.hasher.size() < self.blob.size {
             return Ok(Ok(chunk));

@@ -9,13 +9,17 @@ use crate::concurrent::blocking;
 use crate::error::{Result, conclude};
 use crate::layout::blob;
 use crate::ops::Kubesum;
-use crate::plan::Layout;
+use crate::plan::ImageLayout;
 use crate::report::Report;
 use crate::work::Mode;
 
 impl Kubesum {
     /// Each tag once, with its manifests read.
-    pub(super) async fn images_to_push(&self, root: &Path, report: &mut Report) -> Result<Layout> {
+    pub(super) async fn images_to_push(
+        &self,
+        root: &Path,
+        report: &mut Report,
+    ) -> Result<ImageLayout> {
         let (path, mut sources) = (root.join(FILE_NAME), self.sources());
         let own = blocking(move || Lock::read(&path)).await;
         let has_no_source =
@@ -23,11 +27,11 @@ impl Kubesum {
         let mut name = root.join(FILE_NAME).display().to_string();
         let pins: Vec<_> = if has_no_source {
             let warning = format!(
-                "no source of digests is named, so {name} is believed: that finds accidents, not tampering"
+                "no source of digests is named, so {name} is believed: that finds accidents, not \
+                 tampering"
             );
             let pins = own.clone()?.images().cloned().collect();
-            self.warn(&warning);
-            report.warnings.push(warning);
+            self.warn_in(report, warning);
             pins
         } else if sources.catalog().is_lock {
             sources.load_for_search().await?;
@@ -45,7 +49,7 @@ impl Kubesum {
         if pins.is_empty() {
             return Err(Cause::NoPinnedImages(name).into());
         }
-        let mut layout = Layout::new(root, merged(&pins)?);
+        let mut layout = ImageLayout::new(root, merged(&pins)?);
         let worker = self.worker(Mode::Observe, root);
         worker.manifests(&mut layout).await;
         worker.systems(&mut layout).await;
@@ -83,7 +87,7 @@ fn merged(pins: &[PinnedImage]) -> Result<Vec<PinnedImage>, Cause> {
 
 /// A mirror may have been made for fewer platforms than are pinned. One is left out only if its
 /// own lock and its files agree on that. Blocks.
-fn as_held(layout: &Layout, own: &Lock, pin: &PinnedImage) -> PinnedImage {
+fn as_held(layout: &ImageLayout, own: &Lock, pin: &PinnedImage) -> PinnedImage {
     let Some(claimed) = Choice::linux_of(
         own.images().filter(|own| own.reference == pin.reference).map(|own| &own.platforms),
     ) else {

@@ -19,7 +19,7 @@ use crate::oci::{Blob, Manifest, Parts, is_repository};
 use crate::ops::Kubesum;
 use crate::ops::kubesum::DRY_RUN;
 use crate::parse::ParseError;
-use crate::plan::{Layout, Role, Tree};
+use crate::plan::{ImageLayout, Role, Tree};
 use crate::report::{Action, Entry, Report};
 use crate::text::list;
 use crate::transfer::{Access, Fault, Repository};
@@ -34,7 +34,7 @@ pub struct PushOptions {
 }
 
 /// One image on its way.
-struct Push<'a> {
+struct ImagePush<'a> {
     tree: Tree<'a>,
     repository: Repository<'a>,
     /// What its tag is to stand for, unless one of its manifests is wrong.
@@ -81,7 +81,11 @@ impl Kubesum {
         let access = if options.dry_run { Access::Pull } else { Access::Push };
         let mut pushes = each(at_once, layout.trees().collect(), |tree| {
             let name = tree.pin.reference.short_name();
-            Push::begin(&layout, tree, Repository::new(&self.checker.client, target, name, access))
+            ImagePush::begin(
+                &layout,
+                tree,
+                Repository::new(&self.checker.client, target, name, access),
+            )
         })
         .await;
 
@@ -89,7 +93,7 @@ impl Kubesum {
         if !options.dry_run {
             wrong = self.send_blobs(&layout, &mut pushes).await;
             let due = pushes.iter_mut().filter(|push| push.is_due()).collect();
-            each(at_once, due, |push: &mut Push<'_>| async {
+            each(at_once, due, |push: &mut ImagePush<'_>| async {
                 push.before = push.send_manifests(&layout).await.and(push.before.clone());
             })
             .await;
@@ -108,16 +112,10 @@ impl Kubesum {
             entries.iter_mut().zip(layout.trees()).zip(outcomes)
         {
             if let Some(top) = top.filter(|_| !entry.is_failure()) {
-                *entry = self.pushed(
-                    &layout,
-                    &tree,
-                    top,
-                    before.map_err(|source| Cause::Push { address: address.clone(), source }),
-                    options,
-                );
-                entry.url = Some(Location::Url(
-                    address.join(&format!("manifests/{}", tree.pin.reference.tag())),
-                ));
+                let url = address.join(&format!("manifests/{}", tree.pin.reference.tag()));
+                let before = before.map_err(|source| Cause::Push { address, source });
+                *entry = self.pushed(&layout, &tree, top, before, options);
+                entry.url = Some(Location::Url(url));
             }
         }
         let notes = Vec::from_iter(options.dry_run.then(|| DRY_RUN.to_owned()));
@@ -128,8 +126,8 @@ impl Kubesum {
     /// Each blob once, and from there to the other repositories. Returns the files that are wrong.
     async fn send_blobs(
         &self,
-        layout: &Layout,
-        pushes: &mut [Push<'_>],
+        layout: &ImageLayout,
+        pushes: &mut [ImagePush<'_>],
     ) -> Vec<(std::path::PathBuf, judge::Expected, Seen)> {
         let mut needed = IndexMap::<_, (_, BTreeSet<_>)>::new();
         for (index, push) in pushes.iter().enumerate().filter(|(_, push)| push.is_due()) {
@@ -160,7 +158,9 @@ impl Kubesum {
         );
         let mut wrong = Vec::new();
         for (sent, path, expected) in done.await {
-            sent.faults.into_iter().for_each(|(index, fault)| pushes[index].before = Err(fault));
+            for (index, fault) in sent.faults {
+                pushes[index].before = Err(fault);
+            }
             wrong.extend(sent.wrong.map(|seen| (path, expected, seen)));
         }
         wrong
@@ -168,7 +168,7 @@ impl Kubesum {
 
     fn pushed(
         &self,
-        layout: &Layout,
+        layout: &ImageLayout,
         tree: &Tree<'_>,
         top: Top,
         before: cause::Result<Option<String>>,
@@ -198,15 +198,15 @@ impl Kubesum {
                 old.tagged()
             );
             self.warn(format!("{}: {warning}", entry.name));
-            let trouble = entry.trouble.get_or_insert_default();
-            (trouble.replaced, trouble.warnings) = (Some(old), vec![warning]);
+            entry.trouble().replaced = Some(old);
+            entry.trouble().warnings.push(warning);
         }
         entry
     }
 }
 
-impl<'a> Push<'a> {
-    async fn begin(layout: &Layout, tree: Tree<'a>, repository: Repository<'a>) -> Self {
+impl<'a> ImagePush<'a> {
+    async fn begin(layout: &ImageLayout, tree: Tree<'a>, repository: Repository<'a>) -> Self {
         let pinned = layout.manifest(&tree.pin.digest).filter(|_| layout.is_sound(&tree));
         let Some(pinned) = pinned else {
             return Self { tree, repository, top: None, before: Ok(None) };
@@ -219,10 +219,11 @@ impl<'a> Push<'a> {
     }
 
     fn is_due(&self) -> bool {
-        matches!((&self.top, &self.before), (Some(top), Ok(old)) if *old != Some(top.digest.tagged()))
+        let (Some(top), Ok(old)) = (&self.top, &self.before) else { return false };
+        *old != Some(top.digest.tagged())
     }
 
-    async fn send_manifests(&self, layout: &Layout) -> Result<(), Fault> {
+    async fn send_manifests(&self, layout: &ImageLayout) -> Result<(), Fault> {
         let children = self.tree.nodes.iter().filter(|node| node.role == Role::Chosen);
         for (digest, child) in
             children.filter_map(|node| Some((node.digest.tagged(), layout.manifest(&node.digest)?)))

@@ -82,10 +82,8 @@ pub(super) async fn explain(
     if !matches!(entry.reason(), Some(Reason::OtherBuild)) || entry.companion.is_some() {
         return;
     }
-    let (release, platform) = (
-        claims.release().or(entry.release.clone()),
-        claims.platform.clone().or(entry.platform.clone()),
-    );
+    let release = claims.release().or(entry.release.clone());
+    let platform = claims.platform.clone().or(entry.platform.clone());
     let Some((release, platform)) = release.zip(platform) else { return };
     let program = claims.program.unwrap_or(&entry.name).to_owned();
     let is_same = |platform: &Platform| {
@@ -94,7 +92,8 @@ pub(super) async fn explain(
     };
     if is_same(&platform) {
         let note = format!(
-            "it claims to be {claims}, and is not upstream's build; a vendor's build differs in this way too"
+            "it claims to be {claims}, and is not upstream's build; a vendor's build differs in \
+             this way too"
         );
         return entry.notes.extend(claims.version.is_some().then_some(note));
     }

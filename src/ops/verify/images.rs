@@ -1,7 +1,5 @@
 //! From each pin to every blob, and back from every blob to a pin.
 
-use std::path::Path;
-
 use crate::catalog::lock::Lock;
 use crate::catalog::{Catalog, PinnedImage};
 use crate::hash::{Algorithm, Digest};
@@ -9,7 +7,7 @@ use crate::judge::{Content, Expected, Objection, Place, Standing};
 use crate::layout::file_name;
 use crate::ops::Kubesum;
 use crate::ops::lock_file::surplus;
-use crate::plan::{Layout, Scope};
+use crate::plan::{ImageLayout, Scope};
 use crate::report::{Entry, Reason};
 use crate::store::is_partial;
 use crate::survey::FoundLayout;
@@ -39,12 +37,12 @@ impl Kubesum {
             .filter(is_asked_for)
             .filter_map(|pin| pin.narrowed(scope.filter.platforms.as_ref()));
         let mut pins = Lock::default();
-        confirmed.into_iter().chain(required).for_each(|pin| pins.insert_image(pin));
+        for pin in confirmed.into_iter().chain(required) {
+            pins.insert_image(pin);
+        }
 
-        let (worker, mut layout) = (
-            self.worker(Mode::Observe, Path::new("")),
-            Layout::new(&found.root, pins.images().cloned().collect()),
-        );
+        let worker = self.observer();
+        let mut layout = ImageLayout::new(&found.root, pins.images().cloned().collect());
         worker.images(&mut layout).await;
         // An own pin that has failed is told once, and not again for the index and each blob.
         let known = own
@@ -58,9 +56,7 @@ impl Kubesum {
         for path in &found.files {
             let objection = match file_name(path) {
                 _ if layout.plan.files.contains_key(path) => continue,
-                name if is_partial(name) => {
-                    Objection::new(Reason::Partial, "an interrupted run left it")
-                }
+                name if is_partial(name) => Objection::partial(),
                 name if !is_whole && Digest::from_hex(Algorithm::Sha256, name).is_ok() => continue,
                 _ => Objection::new(Reason::Stray, "no pinned image has it"),
             };

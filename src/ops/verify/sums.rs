@@ -7,7 +7,7 @@ use futures_util::{StreamExt, stream};
 use tokio::sync::Semaphore;
 
 use crate::catalog::Catalog;
-use crate::catalog::sums::{self, Sum, Sums};
+use crate::catalog::sums::{self, Sum, SumsReader};
 use crate::cause::{self, Cause, IoContext};
 use crate::check::{Checker, Glimpse, Sample};
 use crate::concurrent::{blocking, cores, each};
@@ -80,7 +80,9 @@ impl Kubesum {
                     ignored += 1;
                 } else {
                     tally.add(&entry);
-                    report.entries.extend(keep(&entry).then_some(entry));
+                    if keep(&entry) {
+                        report.entries.push(entry);
+                    }
                 }
             }
         }
@@ -88,9 +90,9 @@ impl Kubesum {
             return Err(Cause::NothingListed { name: name_of(list), is_empty: ignored == 0 }.into());
         }
         report.not_kept = tally.total - report.entries.len();
-        report
-            .notes
-            .extend((ignored > 0).then(|| format!("ignored {}", count(ignored, "missing file"))));
+        if ignored > 0 {
+            report.notes.push(format!("ignored {}", count(ignored, "missing file")));
+        }
         tally.conclude(report, "file")
     }
 
@@ -120,14 +122,18 @@ impl Kubesum {
             };
             (index, judge(line, hashed))
         });
-        checked.await.into_iter().for_each(|(index, entry)| entries[index] = entry);
+        for (index, entry) in checked.await {
+            entries[index] = entry;
+        }
         Ok(entries)
     }
 }
 
 /// An entry for each line, and the index, line and size of those that are only stand-ins. Blocks.
 fn check_small(checker: &Checker, mut batch: Vec<Sum>) -> (Vec<Entry>, Vec<(usize, Sum, u64)>) {
-    batch.iter_mut().for_each(|line| trim_stray_blanks(&mut line.path));
+    for line in &mut batch {
+        trim_stray_blanks(&mut line.path);
+    }
     let glimpses =
         checker.hash_small(&Vec::from_iter(batch.iter().map(|line| (&*line.path, line.digest))));
     let mut large = Vec::new();
@@ -154,7 +160,8 @@ fn judge(Sum { path, digest, origin }: Sum, hashed: io::Result<Sample>) -> Entry
     judge::entry(Some(&path), &expected, &seen.into(), &Catalog::default())
 }
 
-/// Reads the list through once, so that nothing is called verified by one that is malformed. Blocks.
+/// Reads the list through once, so that nothing is called verified by one that is malformed.
+/// Blocks.
 fn open(list: &Path) -> cause::Result<Lines> {
     let (mut file, name) = (open_twice(list, MAX_LIST)?, name_of(list));
     let mut start = Vec::new();
@@ -167,9 +174,9 @@ fn open(list: &Path) -> cause::Result<Lines> {
         }
         _ => {
             file.rewind().cannot("read", list)?;
-            Sums::new(&mut file, &name).try_for_each(|line| line.map(drop))?;
+            SumsReader::new(&mut file, &name).try_for_each(|line| line.map(drop))?;
             file.rewind().cannot("read", list)?;
-            Lines(Box::new(Sums::new(file, &name)))
+            Lines(Box::new(SumsReader::new(file, &name)))
         }
     };
     // A list from a pipe has no folder, so its paths start where the user stands.

@@ -25,6 +25,20 @@ struct Batch {
     unpacking: Unpacking,
 }
 
+impl Batch {
+    /// Tarballs that may lie beside the binaries come before those that must be fetched.
+    fn finish(self, platform: &Platform) -> Unpacking {
+        let Self { release, folders, mut unpacking } = self;
+        let tarballs = candidates(&release, platform, unpacking.paths.keys()).unwrap_or_default();
+        for tarball in &tarballs {
+            let paths = folders.iter().map(|folder| folder.join(tarball.name.as_str()));
+            unpacking.tarballs.extend(paths.map(|path| (tarball.clone(), Supply::At(path))));
+        }
+        unpacking.tarballs.extend(tarballs.into_iter().map(|tarball| (tarball, Supply::Fetched)));
+        unpacking
+    }
+}
+
 impl Audit<'_> {
     /// The binaries that must be hashed before it is known what to compare them with.
     pub fn bare(&self, plan: &Plan) -> Vec<(PathBuf, Vec<Algorithm>)> {
@@ -55,9 +69,9 @@ impl Audit<'_> {
             let folder = site.folder;
             let mut families = plan.families(&folder.path, Some(folder), site.sums.as_ref());
             for (path, name) in self.bare_binaries(&site, &families) {
-                families
-                    .iter_mut()
-                    .for_each(|family| family.paths.retain(|_, paths| paths[0] != *path));
+                for family in &mut families {
+                    family.paths.retain(|_, paths| paths[0] != *path);
+                }
                 if let Some((pin, name)) = self.place_companions_binary(path, seen) {
                     let unpacking = of_companions.entry(pin.slot()).or_insert_with(|| Unpacking {
                         tarballs: vec![(pin.with_known_binaries(), Supply::Fetched)],
@@ -66,15 +80,15 @@ impl Audit<'_> {
                     unpacking.paths.entry(name).or_default().push(path.clone());
                     continue;
                 }
-                let (release, platform, name) =
-                    match self.place_binary(plan, &site, (path, name), seen) {
-                        Ok(placed) => placed,
-                        Err(cause) => {
-                            plan.files
-                                .extend([site.expect(path, self.unplaced(&site, path, cause))]);
-                            continue;
-                        }
-                    };
+                let (release, platform, name) = match self
+                    .place_binary(plan, &site, path, name, seen)
+                {
+                    Ok(placed) => placed,
+                    Err(cause) => {
+                        plan.files.extend([site.expect(path, self.unplaced(&site, path, cause))]);
+                        continue;
+                    }
+                };
                 let is_listed = !site.is_mirrored || folder.is_in_bin(path);
                 let sums =
                     site.sums.clone().filter(|_| is_listed && !folder.chosen.contains_key(path));
@@ -93,38 +107,32 @@ impl Audit<'_> {
                 batch.folders.extend(folder.whole.ancestors().nth(up).map(Path::to_owned));
                 batch.unpacking.paths.entry(name).or_default().push(path.clone());
             }
-            families.retain(|family| {
-                let bin = family.family().unwrap_or(&folder.path);
-                // A mirror without binaries has their signatures all the same.
-                self.survey.touches(bin)
-                    && folder
-                        .files
-                        .keys()
-                        .any(|path| folder_of(path) == bin && layout::signed_by(path).is_none())
-            });
-            for family in families.iter_mut().filter(|_| self.scope.fetching == Fetching::Always) {
-                let fetched =
-                    family.tarballs.iter().map(|(tarball, _)| (tarball.clone(), Supply::Fetched));
-                family.tarballs.extend(fetched.collect::<Vec<_>>());
-            }
-            plan.unpackings.append(&mut families);
+            self.add_families(plan, folder, families);
             block_on_doubtful_tarballs(plan, &site);
         }
 
         plan.unpackings.extend(of_companions.into_values());
-        for ((_, platform, _), Batch { release, folders, mut unpacking }) in batches {
-            for tarball in
-                candidates(&release, &platform, unpacking.paths.keys()).unwrap_or_default()
-            {
-                let beside =
-                    folders.iter().map(|folder| Supply::At(folder.join(tarball.name.as_str())));
-                unpacking.tarballs.extend(
-                    beside.chain([Supply::Fetched]).map(|supply| (tarball.clone(), supply)),
-                );
-            }
-            unpacking.tarballs.sort_by_key(|(_, supply)| matches!(supply, Supply::Fetched));
-            plan.unpackings.push(unpacking);
+        plan.unpackings
+            .extend(batches.into_iter().map(|((_, platform, _), batch)| batch.finish(&platform)));
+    }
+
+    /// Those that have binaries to answer for.
+    fn add_families(&self, plan: &mut Plan, folder: &Folder, mut families: Vec<Unpacking>) {
+        families.retain(|family| {
+            let bin = family.family().unwrap_or(&folder.path);
+            // A mirror without binaries has their signatures all the same.
+            self.survey.touches(bin)
+                && folder
+                    .files
+                    .keys()
+                    .any(|path| folder_of(path) == bin && layout::signed_by(path).is_none())
+        });
+        for family in families.iter_mut().filter(|_| self.scope.fetching == Fetching::Always) {
+            let fetched =
+                family.tarballs.iter().map(|(tarball, _)| (tarball.clone(), Supply::Fetched));
+            family.tarballs.extend(fetched.collect::<Vec<_>>());
         }
+        plan.unpackings.append(&mut families);
     }
 
     /// The binaries that no family of tarballs in their release's folder answers for.
@@ -166,7 +174,8 @@ impl Audit<'_> {
         &self,
         plan: &Plan,
         site: &Site<'_>,
-        (path, name): (&Path, &str),
+        path: &Path,
+        name: &str,
         seen: &Observations,
     ) -> Result<(Arc<Release>, Platform, ArtifactName)> {
         let beside = || {
@@ -198,8 +207,8 @@ impl Audit<'_> {
                 .into_iter()
                 .flat_map(|found| catalog.binaries_with(found))
         };
-        let (pin, claims) =
-            (pins().find(fits).or_else(|| pins().next()), self.survey.claims.get(path));
+        let pin = pins().find(fits).or_else(|| pins().next());
+        let claims = self.survey.claims.get(path);
 
         let version = (site.release.clone().or(pin.map(|(tarball, _)| tarball.release.clone())))
             .or_else(|| claims?.release())
@@ -280,7 +289,7 @@ fn block_on_doubtful_tarballs(plan: &mut Plan, site: &Site<'_>) {
         let is_blocked = |path: &&PathBuf| {
             folder_of(path) == bin && binary::smallest_kind(file_name(path)).is_some()
         };
-        let cause = Cause::NoVerifiedTarball(file_name(tarball).to_owned());
+        let cause = Cause::RestsOnUnverified(file_name(tarball).to_owned());
         plan.files.extend(
             folder
                 .files

@@ -10,8 +10,8 @@ use crate::layout::file_name;
 use crate::release::{ArtifactName, Platform, binary};
 
 impl Audit<'_> {
-    /// The download that has the name of `path`, by a pin in the source or in the mirror's own lock,
-    /// or by a checksum file.
+    /// The download that has the name of `path`, by a pin in the source or in the mirror's own
+    /// lock, or by a checksum file.
     pub(super) fn companions_download(&self, site: &Site<'_>, path: &Path) -> Option<Slot> {
         let pins = self.catalog.pinned_companions().rev().chain(&site.folder.pins);
         let mut named =

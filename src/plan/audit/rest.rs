@@ -10,10 +10,9 @@ use crate::judge::{Content, Expected, Objection, Observations, Place, Seen};
 use crate::layout::{self, file_name};
 use crate::plan::Plan;
 use crate::release::Version;
-use crate::report::{Entry, Reason};
+use crate::report::Reason;
 use crate::store::{folder_of, is_partial};
-use crate::survey::{Node, is_tarball_name};
-use crate::text::list;
+use crate::survey::{FileSort, is_tarball_name};
 
 /// Files that are neither checked nor objected to.
 #[derive(Default)]
@@ -72,7 +71,7 @@ impl Audit<'_> {
         let mut passed = PassedOver::default();
         let marked: BTreeSet<_> = self.release_folders().into_keys().collect();
         for site in self.sites() {
-            for (path, node) in &site.folder.files {
+            for (path, sort) in &site.folder.files {
                 // Signatures are opt-in, even where a mirror has them.
                 let is_unasked = layout::signed_by(path).is_some()
                     && site.folder.pins.iter().any(Artifact::needs_signature)
@@ -88,13 +87,11 @@ impl Audit<'_> {
                 {
                     continue;
                 }
-                let note = misfit(&site, path, *node).filter(|_| !is_upstreams);
+                let note = misfit(&site, path, *sort).filter(|_| !is_upstreams);
                 let objection = match note
                     .or((self.catalog.is_lock && !is_unasked).then_some("the lock does not pin it"))
                 {
-                    Some(_) if is_partial(file_name(path)) => {
-                        Objection::new(Reason::Partial, "an interrupted run left it")
-                    }
+                    Some(_) if is_partial(file_name(path)) => Objection::partial(),
                     Some(_) if self.is_uncovered(&site) => Objection::uncovered(self.catalog),
                     Some(note) => Objection::new(Reason::Stray, note),
                     None => {
@@ -131,10 +128,8 @@ impl Audit<'_> {
             let has_tarball = |path: &Path| {
                 plan.below(path).any(|(_, file)| matches!(file.content, Content::Download(_)))
             };
-            let (present, complete) = (
-                those(&|path| plan.below(path).next().is_some()),
-                those(&|path| has_tarball(path) && plan.is_complete(path, seen)),
-            );
+            let present = those(&|path| plan.below(path).next().is_some());
+            let complete = those(&|path| has_tarball(path) && plan.is_complete(path, seen));
             let are_due = releases.iter().any(|(_, site)| {
                 site.is_mirrored
                     && (!site.folder.pins.is_empty()
@@ -144,92 +139,12 @@ impl Audit<'_> {
             let there = folder.markers.keys().filter(|path| !folder.is_upstreams(path));
             plan.add_markers(
                 parent,
-                (&present, &complete),
+                &present,
+                &complete,
                 there.map(|path| file_name(path).to_owned()),
                 are_due,
             );
         }
-    }
-
-    /// The tarballs that a lock or a filter calls for, and that no entry is about.
-    pub fn absentees(&self, entries: &[Entry]) -> Result<Vec<(Option<&Path>, Expected)>> {
-        let (catalog, scope, roots) = (self.catalog, self.scope, &self.survey.roots);
-        // What is lacking may lie in a folder that could not be read.
-        let Some(root) = roots.first().filter(|_| self.survey.unreadable.is_empty()) else {
-            return Ok(Vec::new());
-        };
-        let found: BTreeSet<_> = entries.iter().filter_map(|entry| entry.release.clone()).collect();
-        let due = |content, note| {
-            Expected::new(content, Place::Flat).due(Objection::new(Reason::Absent, note))
-        };
-        if !catalog.is_lock && scope.filter.is_open() {
-            let lacking = scope
-                .release
-                .iter()
-                .filter(|release| !entries.is_empty() && !found.contains(release));
-            let nothing = |release| {
-                due(
-                    Content::Unidentified(Reason::Absent.into()),
-                    format!("it holds nothing of {release}"),
-                )
-            };
-            return Ok(lacking.map(|release| (Some(&**root), nothing(release))).collect());
-        }
-
-        let own_release = |root| {
-            let folder = self.survey.folders.get(root)?;
-            folder.named().filter(|named| {
-                folder.claimed(catalog).is_some_and(|(claimed, _)| claimed == *named)
-            })
-        };
-        let versions = match (
-            &scope.release,
-            roots.iter().map(own_release).collect::<Option<BTreeSet<_>>>(),
-        ) {
-            (Some(release), _) => BTreeSet::from([release.clone()]),
-            (None, Some(named)) if found.is_subset(&named) => named,
-            _ if catalog.is_lock => catalog.versions().into_iter().cloned().collect(),
-            _ => found.clone(),
-        };
-        // The files of a release that is out of reach have failed for that cause.
-        let releases =
-            versions.iter().map(|version| (catalog.release(version), found.contains(version)));
-        let releases = releases.filter(|(release, is_found)| release.is_ok() || !is_found);
-        let releases: Vec<_> =
-            releases.filter_map(|(release, _)| release.transpose()).collect::<Result<_>>()?;
-        let there: BTreeSet<_> = entries
-            .iter()
-            .map(|entry| (entry.release.as_ref(), entry.companion.clone(), entry.name.as_str()))
-            .collect();
-        let mut required = Vec::new();
-        if !releases.is_empty() {
-            required = scope.filter.select(releases.iter().map(|release| &**release))?;
-        }
-        // Companions lie beside the releases, and not among them.
-        let is_of_releases = |root| {
-            self.survey
-                .folders
-                .get(root)
-                .is_some_and(|folder| folder.whole.ends_with(layout::RELEASES))
-                || own_release(root).is_some()
-        };
-        if !roots.iter().all(is_of_releases) {
-            required.extend(
-                catalog.pinned_companions().filter(|pin| scope.filter.allows(pin)).cloned(),
-            );
-        }
-        required.retain(|artifact| {
-            !there.contains(&(
-                artifact.kubernetes_release(),
-                artifact.companion_version(),
-                artifact.name.as_str(),
-            ))
-        });
-        let note = format!("it is not in {}", list(roots.iter().map(|root| root.display())));
-        Ok(required
-            .into_iter()
-            .map(|artifact| (None, due(Content::Download(artifact.into()), note.clone())))
-            .collect())
     }
 
     /// The folders that are named after a release, by the folder that they lie in.
@@ -245,12 +160,12 @@ impl Audit<'_> {
 }
 
 /// Why an unplanned file must not be where it is, even if no lock is the source.
-fn misfit(site: &Site<'_>, path: &Path, node: Node) -> Option<&'static str> {
+fn misfit(site: &Site<'_>, path: &Path, sort: FileSort) -> Option<&'static str> {
     let is_orphan = site.folder.named().is_some()
         && layout::subject_of(path).is_some_and(|file| is_tarball_name(&file));
     let hides_releases = Version::of_folder(path).is_some() || path.ends_with(layout::RELEASES);
-    Some(match node {
-        Node::LinkToFolder if hides_releases => {
+    Some(match sort {
+        FileSort::LinkToFolder if hides_releases => {
             "it is a link to a folder, which is not followed; name it as a path of its own"
         }
         _ if site.folder.is_in_bin(path) => "no tarball in its release's folder has it",

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::catalog::{Artifact, Catalog, Filter, Signing};
-use crate::judge::{Content, Expected, Place, Sums};
+use crate::judge::{Content, Expected, FolderSums, Place};
 use crate::layout::{self, file_name};
 use crate::release::{CompanionVersion, Version, binary};
 use crate::survey::{Folder, Survey, is_tarball_name};
@@ -44,7 +44,7 @@ pub(super) struct Site<'a> {
     /// Whose folder it is, by its path.
     pub companion: Option<CompanionVersion>,
     pub is_mirrored: bool,
-    pub sums: Option<Arc<Sums>>,
+    pub sums: Option<Arc<FolderSums>>,
 }
 
 impl<'a> Audit<'a> {
@@ -97,7 +97,7 @@ impl<'a> Audit<'a> {
             let has_signatures = is_mirrored
                 && (folder.pins.iter().any(is_recorded)
                     || published.into_iter().any(|release| release.artifacts().any(is_recorded)));
-            let sums = Sums {
+            let sums = FolderSums {
                 has_signatures,
                 folder: folder.path.clone(),
                 sidecars: place(is_mirrored),
