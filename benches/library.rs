@@ -1,16 +1,20 @@
 //! Criterion benchmarks of the kernel, the parser and the library's calls.
 
 use std::fmt::Write;
-use std::fs;
 use std::hint::black_box;
+use std::path::Path;
+use std::{fs, slice};
 
-use criterion::{Criterion, Throughput};
+use criterion::{BatchSize, Criterion, Throughput};
 use kubesum::internals::{Hasher, parse_changelog};
 use kubesum::{
-    Algorithm, Backend, CacheFolder, Choice, DigestSource, Filter, Kubesum, Location, Options,
+    Absent, Algorithm, Backend, CacheFolder, Choice, DigestSource, Filter, Gates, Kubesum,
+    Location, MirrorOptions, Options, Report,
 };
 use sha2::Digest;
 
+/// As many as a real release has.
+const FILES: usize = 22;
 const SLICE: usize = 64 * 1024;
 
 fn main() {
@@ -88,38 +92,52 @@ fn calls(criterion: &mut Criterion) {
 
     for size in [16 << 10, 16 << 20] {
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).expect("a folder");
-        let files = folder.path().join("v1.36.1");
-        fs::create_dir(&files).expect("a folder");
-        let mut changelog =
-            "## Downloads for v1.36.1\nfilename | sha512 hash\n--- | ---\n".to_owned();
-        for index in 0..22 {
-            let name = format!("kubernetes-node-linux-{index}.tar.gz");
-            let bytes = noise(index, size);
-            let digest = Hasher::digest(Algorithm::Sha512, &bytes);
-            let _ = writeln!(changelog, "[{name}](https://dl.example/{name}) | {digest}");
-            fs::write(files.join(name), bytes).expect("a file");
-        }
-        fs::write(folder.path().join("CHANGELOG-1.36.md"), changelog).expect("a file");
-        options.network.from = vec![Location::Path(folder.path().into())];
+        let (site, files) = (folder.path(), folder.path().join("v1.36.1"));
+        publish(site, size);
+        options.network.from = vec![Location::Path(site.into())];
         options.digests.source = DigestSource::Changelogs(options.network.from.clone());
         let kubesum = Kubesum::new(options.clone()).expect("valid options");
+        let everything = Filter { kinds: Some(Choice::All), platforms: Some(Choice::All) };
+        let mut mirroring = MirrorOptions::default();
+        mirroring.releases = release.to_vec();
+        mirroring.no_binaries = true;
+        let (mirror, lock) = (site.join("mirror"), site.join("mirror/kubesum.lock"));
+        runtime.block_on(kubesum.mirror(&mirror, &mirroring)).expect("it verifies");
+        let sums = mirror.join("release/v1.36.1/SHA512SUMS");
 
-        group.throughput(Throughput::Bytes(22 * size as u64));
-        group.bench_function(format!("verify, 22 files of {} KiB", size >> 10), |b| {
-            let paths = [files.clone()];
-            b.iter(|| runtime.block_on(kubesum.verify(&paths, None, &all)).expect("it verifies"));
-        });
-        group.bench_function(format!("fetch from a folder, 22 files of {} KiB", size >> 10), |b| {
-            let filter = Filter { kinds: Some(Choice::All), platforms: Some(Choice::All) };
-            b.iter_batched_ref(
-                || tempfile::tempdir_in(folder.path()).expect("a folder"),
-                |out| {
-                    runtime
-                        .block_on(kubesum.fetch(Some(&release[0]), &filter, out.path()))
-                        .expect("it verifies")
-                },
-                criterion::BatchSize::PerIteration,
-            );
-        });
+        group.throughput(Throughput::Bytes((FILES * size) as u64));
+        // Each call is given an empty folder.
+        let mut time = |name: &str, call: &dyn Fn(&Path) -> kubesum::Result<Report>| {
+            group.bench_function(format!("{name}, {FILES} files of {} KiB", size >> 10), |b| {
+                let empty = || tempfile::tempdir_in(site).expect("a folder");
+                b.iter_batched_ref(
+                    empty,
+                    |out| call(out.path()).expect("it verifies"),
+                    BatchSize::PerIteration,
+                );
+            });
+        };
+        time("verify", &|_| runtime.block_on(kubesum.verify(slice::from_ref(&files), None, &all)));
+        time("verify_sums", &|_| runtime.block_on(kubesum.verify_sums(&sums, Absent::Fail)));
+        time("fetch", &|out| runtime.block_on(kubesum.fetch(Some(&release[0]), &everything, out)));
+        time("mirror", &|out| runtime.block_on(kubesum.mirror(out, &mirroring)));
+        time("mirror again", &|_| runtime.block_on(kubesum.mirror(&mirror, &mirroring)));
+        time("lock", &|out| runtime.block_on(kubesum.lock(&release, &all, &out.join("lock"))));
+        time("gate_lock", &|_| runtime.block_on(kubesum.gate_lock(&lock, Gates::default())));
     }
+}
+
+/// Makes a release of random files, and its changelog.
+fn publish(site: &Path, size: usize) {
+    let files = site.join("v1.36.1");
+    fs::create_dir(&files).expect("a folder");
+    let mut changelog = "## Downloads for v1.36.1\nfilename | sha512 hash\n--- | ---\n".to_owned();
+    for index in 0..FILES {
+        let name = format!("kubernetes-node-linux-{index}.tar.gz");
+        let bytes = noise(index as u64, size);
+        let digest = Hasher::digest(Algorithm::Sha512, &bytes);
+        let _ = writeln!(changelog, "[{name}](https://dl.example/{name}) | {digest}");
+        fs::write(files.join(name), bytes).expect("a file");
+    }
+    fs::write(site.join("CHANGELOG-1.36.md"), changelog).expect("a file");
 }

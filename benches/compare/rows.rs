@@ -42,16 +42,20 @@ pub fn all() -> Vec<Row> {
         fetch("TLS", "$HTTPS"),
         fetch_limited(),
         fetch("HTTP", "$HTTP").in_memory(),
+        fetch("TLS", "$HTTPS").in_memory(),
         fetch_signed(),
         fetch_signed().in_memory(),
         mirror_tarballs("HTTP, onto a disk", "2.6x", "$HTTP"),
-        mirror_tarballs("HTTP", "", "$HTTP").in_memory(),
-        mirror_tarballs("TLS", "1.5x", "$HTTPS"),
+        without_aria2(mirror_tarballs("HTTP", "", "$HTTP")).in_memory(),
+        without_aria2(mirror_tarballs("TLS", "1.5x", "$HTTPS")),
+        without_aria2(mirror_tarballs("TLS", "", "$HTTPS")).in_memory(),
         mirror_binaries(),
         mirror_binaries().in_memory(),
         audit(),
         install(),
+        install().in_memory(),
         installed(),
+        lock_binaries(),
         list("built-in", "--offline"),
         list("a 500 KB changelog", "--changelog long.md"),
     ];
@@ -246,6 +250,12 @@ fn mirror_tarballs(name: &str, target: &'static str, base: &str) -> Row {
     }
 }
 
+/// It takes twice as long as the others, which one row is enough to show.
+fn without_aria2(mut row: Row) -> Row {
+    row.peers.retain(|(name, _)| *name != "aria2c");
+    row
+}
+
 pub fn mirror_real(folder: &str) -> String {
     format!("$K mirror {} -q --changelog real --from $HTTP/real -o {folder}", RELEASES.join(" "))
 }
@@ -330,6 +340,23 @@ fn installed() -> Row {
         ours: repeat("$K verify --installed node --lock node.lock --offline 2>/dev/null"),
         peers: vec![("openssl", repeat("ls -S node/* | xargs -P $CORES -n 1 openssl dgst -sha256 -r"))],
         check: "test $({ grep ^verified out/result || cut -c1-64 out/result | grep -Ff <(grep -o 'sha256:[0-9a-f]*' node.lock | cut -c8-); } | wc -l) = 30".to_owned(),
+        ..Row::default()
+    }
+}
+
+fn lock_binaries() -> Row {
+    let pin = r#"[[ $path != *node* ]] || { mkdir -p out/${path%/*}; PIPE; tar -xzf out/$path --to-command="openssl dgst -sha256 -r" >>out/pins; }"#;
+    let script = for_each_file(
+        "real",
+        "$((2 * CORES))",
+        &pin.replace("PIPE", &curl_tee_openssl("$HTTP/real")),
+    );
+    Row {
+        name: "`lock --binaries`, three node tarballs".to_owned(),
+        before: read_into_cache("real"),
+        ours: format!("$K lock {} -q --kind node --binaries --changelog real --from $HTTP/real --lock out/pins", RELEASES.join(" ")),
+        peers: vec![("curl, openssl, tar", script)],
+        check: "for file in members/kubernetes/node/bin/*; do test $(grep -c $(sha256sum <$file | cut -c1-64) out/pins) = 3; done".to_owned(),
         ..Row::default()
     }
 }
