@@ -21,6 +21,8 @@ use crate::release::ArtifactName;
 /// For the headers of one member, long names and PAX records included. They are held in memory.
 const MAX_HEADERS: u64 = 1 << 20;
 const MAX_SOURCE_FILE: u64 = 1 << 20;
+/// Small enough not to get pages of its own, whose start is slow: see [`crate::buffer::Aligned`].
+const READ: usize = 64 << 10;
 
 pub struct Member<'a> {
     pub name: ArtifactName,
@@ -83,7 +85,7 @@ impl Archive<'_> {
     ) -> Result<BTreeSet<ArtifactName>> {
         let (artifact, limit, is_stopped) = (self.artifact, self.max_size, self.is_stopped);
         let broken = |error: io::Error| unreadable(artifact, error);
-        let compressed = BufReader::with_capacity(CHUNK, self.tarball.reader().map_err(broken)?);
+        let compressed = BufReader::with_capacity(READ, self.tarball.reader().map_err(broken)?);
         let allowance = &Cell::new(MAX_HEADERS);
         let mut archive = tar::Archive::new(Rationed {
             inflated: MultiGzDecoder::new(compressed),

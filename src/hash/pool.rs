@@ -14,6 +14,7 @@ use super::lanes::MAX_LANES;
 use super::schedule::{Schedule, Turn};
 use super::stream::{SLICE, Stream, hash_one_slice_each};
 use super::{Backend, Hasher};
+use crate::buffer::Aligned;
 use crate::concurrent::lock;
 
 /// Chunks that may wait in a pipe, so that the worker need not wait for the feeder.
@@ -139,7 +140,7 @@ impl Shared {
     }
 
     fn work(&self, worker: usize) {
-        let mut buffers = vec![0; SLICE * MAX_LANES];
+        let mut buffers = Aligned::zeroed(SLICE * MAX_LANES);
         let mut streams = Vec::new();
         while let Some(turn) = self.exchange(worker, streams) {
             streams = hash_one_slice_each(self.backend, turn, &mut buffers);

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use memchr::memmem;
 
-use crate::buffer::{CHUNK, fill};
+use crate::buffer::{Aligned, CHUNK, fill};
 use crate::parse::ParseError;
 use crate::release::{Kind, Platform, Version, binary, vendor_build};
 use crate::store::open_regular;
@@ -30,7 +30,7 @@ impl Claims {
     }
 
     pub fn read(mut file: impl Read) -> Self {
-        let (mut window, mut kept) = (vec![0; OVERLAP + CHUNK], 0);
+        let (mut window, mut kept) = (Aligned::zeroed(OVERLAP + CHUNK), 0);
         let mut versions = BTreeMap::<String, usize>::new();
         let mut os = None;
         let mut arch = None;
