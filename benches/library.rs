@@ -105,7 +105,6 @@ fn calls(criterion: &mut Criterion) {
         runtime.block_on(kubesum.mirror(&mirror, &mirroring)).expect("it verifies");
         let sums = mirror.join("release/v1.36.1/SHA512SUMS");
 
-        group.throughput(Throughput::Bytes((FILES * size) as u64));
         // Each call is given an empty folder.
         let mut time = |name: &str, call: &dyn Fn(&Path) -> kubesum::Result<Report>| {
             group.bench_function(format!("{name}, {FILES} files of {} KiB", size >> 10), |b| {

@@ -26,13 +26,25 @@ impl Client {
         if self.network.offline {
             return Err(Fault::Offline);
         }
-        let mut address = call.address.clone();
-        for _ in 0..=MAX_REDIRECTS {
+        self.follow(call, |address| async move {
             if call.payload == Payload::Digests && !address.is_secure() {
                 let rule = format!("digests may not travel over plain HTTP, as from {address}");
                 return Err(Fault::Refused(rule));
             }
-            let response = self.send_as_challenged(&address, call).await?;
+            self.send_as_challenged(&address, call).await
+        })
+        .await
+    }
+
+    /// `send` is called for the address of `call`, and for each that a redirect leads to.
+    pub(super) async fn follow<F: Future<Output = Result<Response, Fault>>>(
+        &self,
+        call: &Call<'_>,
+        send: impl Fn(Address) -> F,
+    ) -> Result<Response, Fault> {
+        let mut address = call.address.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let response = send(address.clone()).await?;
             address = match (response.status().as_u16(), header_text(&response, header::LOCATION)) {
                 // That is how a page for signing in answers, which must not pass for a success.
                 (301..=303, Some(_)) if call.is_write() => {

@@ -72,9 +72,19 @@ impl Client {
             call.headers.insert(header::CONTENT_TYPE, sort);
             call = Call { method: Method::POST, body: Some(&body), ..call };
         }
-        let response =
-            self.send(&address, &call, login.as_ref().filter(|_| form.is_none())).await?;
-        let response = self.accept(&address, &call, response).await?;
+        let (call, login) = (&call, login.as_ref().filter(|_| form.is_none()));
+        let send = |to: Address| async move {
+            if to.0.origin() == call.address.0.origin() {
+                self.send(&to, call, login).await
+            } else if call.is_write() {
+                Err(Fault::Refused(format!(
+                    "a redirect would take Docker's identity token to {to}"
+                )))
+            } else {
+                self.send(&to, &Call { access: Access::Anonymous, ..call.clone() }, None).await
+            }
+        };
+        let response = self.follow(call, send).await?;
         let bytes = self.whole_body(response, MAX_TOKEN_REPLY).await?;
         serde_json::from_slice::<TokenReply>(&bytes)
             .ok()

@@ -37,5 +37,5 @@ pub use download::Ranges;
 pub use fault::Fault;
 pub use file::Transfer;
 pub use network::Network;
-pub use repository::{Repository, Upload};
+pub use repository::{Repository, Tagged, Upload};
 pub use tls::identity_in;

@@ -10,6 +10,7 @@ use super::request::{Call, MakeBody, Payload, header_text, redirect};
 use super::retry::Retry;
 use super::{Access, Client, Fault};
 use crate::location::Address;
+use crate::oci::MAX_MANIFEST;
 use crate::progress::Task;
 
 const DIGEST: HeaderName = HeaderName::from_static("docker-content-digest");
@@ -19,6 +20,12 @@ pub struct Repository<'a> {
     /// `.../v2/NAME`.
     pub address: Address,
     access: Access,
+}
+
+pub enum Tagged {
+    Digest(String),
+    /// Not every registry tells the digest, and not every proxy passes it on.
+    Manifest(Vec<u8>),
 }
 
 /// A blob to send. `body` is called for each try.
@@ -40,14 +47,23 @@ impl<'a> Repository<'a> {
         Ok(self.head(&format!("blobs/{digest}")).await?.is_some())
     }
 
-    /// What the registry says that a tag or a digest is, if it has that.
-    pub async fn digest_of(&self, manifest: &str) -> Result<Option<String>, Fault> {
-        let found = match self.head(&format!("manifests/{manifest}")).await {
+    /// What `tag` stands for, if the registry has it.
+    pub async fn tagged(&self, tag: &str) -> Result<Option<Tagged>, Fault> {
+        let within = format!("manifests/{tag}");
+        let found = match self.head(&within).await {
             // That is how Artifactory says that it has none. If it is meant, the writes will tell.
             Err(fault) if fault.status() == Some(403) && self.access == Access::Push => None,
             found => found?,
         };
-        Ok(found.map(|response| header_text(&response, DIGEST).unwrap_or_default().to_owned()))
+        let Some(found) = found else { return Ok(None) };
+        if let Some(digest) = header_text(&found, DIGEST) {
+            return Ok(Some(Tagged::Digest(digest.to_owned())));
+        }
+        let address = self.address.join(&within);
+        let call = self.call(Method::GET, &address, HeaderMap::new());
+        let get =
+            || async { self.client.whole_body(self.client.call(&call).await?, MAX_MANIFEST).await };
+        Ok(Some(Tagged::Manifest(self.retrying(get).await?)))
     }
 
     /// Returns the digest that the registry has stored it under, if it tells.

@@ -25,6 +25,7 @@ pub(super) enum Payload {
 
 pub type MakeBody<'a> = &'a (dyn Fn() -> Body + Sync);
 
+#[derive(Clone)]
 pub(super) struct Call<'a> {
     pub method: Method,
     pub address: &'a Address,

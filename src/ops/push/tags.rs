@@ -22,7 +22,7 @@ use crate::parse::ParseError;
 use crate::plan::{ImageLayout, Role, Tree};
 use crate::report::{Action, Entry, Report};
 use crate::text::list;
-use crate::transfer::{Access, Fault, Repository};
+use crate::transfer::{Access, Fault, Repository, Tagged};
 use crate::work::Mode;
 
 /// How [`Kubesum::push`] is to work. Start from the default and change what you need.
@@ -211,7 +211,12 @@ impl<'a> ImagePush<'a> {
         let Some(pinned) = pinned else {
             return Self { tree, repository, top: None, before: Ok(None) };
         };
-        let before = repository.digest_of(tree.pin.reference.tag()).await;
+        let digest_of = |tagged| match tagged {
+            Tagged::Digest(digest) => digest,
+            Tagged::Manifest(bytes) => Hasher::digest(Algorithm::Sha256, &bytes).tagged(),
+        };
+        let before =
+            repository.tagged(tree.pin.reference.tag()).await.map(|old| old.map(digest_of));
         // A registry that has the whole image must not lose platforms to a smaller mirror.
         let is_there = before.as_ref().is_ok_and(|old| *old == Some(tree.pin.digest.tagged()));
         let left_out = if is_there { Vec::new() } else { tree.unchosen() };

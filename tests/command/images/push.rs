@@ -97,6 +97,22 @@ fn a_smaller_mirror_takes_no_platform_from_the_pinned_index() {
 }
 
 #[test]
+fn a_registry_that_tells_no_digest_loses_no_platform_and_no_tag_in_silence() {
+    let site = odd_image(|_, _| {});
+    site.run(MIRROR).exits(0);
+    let holding = |manifest: Vec<u8>| {
+        Registry::start(&site, move |request| {
+            (request.path == "/v2/odd/manifests/1" && request.method != "PUT")
+                .then(|| Reply::whole(manifest.clone()))
+        })
+    };
+    let registry = holding(site.read("site/v2/odd/manifests/1"));
+    registry.push(&site, "").exits(0).says("kept");
+    assert!(registry.held.lock().unwrap().is_empty());
+    holding(b"{}".to_vec()).push(&site, "").exits(0).says("has moved").says(&sha256(b"{}"));
+}
+
+#[test]
 fn two_names_for_one_image_bring_the_platforms_of_both() {
     let site = odd_image(|_, _| {});
     let other =

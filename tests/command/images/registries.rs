@@ -98,6 +98,47 @@ fn a_host_behind_a_redirect_gets_no_token_that_a_login_buys() {
 }
 
 #[test]
+fn a_token_service_may_redirect_and_a_login_stays_with_its_origin() {
+    let site = pinned();
+    let other = Server::start(&site.path("site"));
+    other.behave(|_, _| Reply::whole(r#"{"token": "from-elsewhere"}"#));
+    let lead_to = |target: String| {
+        site.server.behave(move |request, reply| {
+            match (&*request.path, request.header("authorization")) {
+                ("/token", _) => Reply::status(307).with("Location", &target),
+                ("/moved", Some(_)) => Reply::whole(r#"{"token": "from-here"}"#),
+                (_, Some("Bearer from-here" | "Bearer from-elsewhere")) => reply,
+                (path, _) if !path.starts_with("/v2/") => reply,
+                _ => Reply::status(401).with("WWW-Authenticate", r#"Bearer realm="/token""#),
+            }
+        });
+    };
+    let sign_in = |secret: &str| {
+        let host = format!("127.0.0.1:{}", site.server.port);
+        site.write(
+            "home/.docker/config.json",
+            format!(r#"{{"auths": {{"{host}": {{{secret}}}}}}}"#),
+        );
+    };
+    let elsewhere = other.url.replace("127.0.0.1", "localhost");
+    site.write("home/.netrc", "machine localhost login user password secret");
+    sign_in(&format!(r#""auth": "{LOGIN}""#));
+    for target in ["/moved", &elsewhere] {
+        lead_to(target.to_owned());
+        site.run(MIRROR).exits(0);
+        site.remove("m");
+    }
+
+    sign_in(r#""identitytoken": "refresh-me""#);
+    site.run(MIRROR).exits(3).says("identity token").hides("refresh-me");
+    let requests = other.requests();
+    assert!(!requests.is_empty());
+    assert!(
+        requests.iter().all(|seen| seen.header("authorization").is_none() && seen.body.is_empty())
+    );
+}
+
+#[test]
 fn a_login_comes_from_dockers_helper_and_never_travels_in_the_clear() {
     let site = pinned();
     want_tokens(&site, Some(LOGIN), None);
