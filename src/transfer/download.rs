@@ -22,8 +22,7 @@ use crate::progress::Task;
 /// trips.
 const WINDOW: u64 = 48 << 20;
 const SHORTEST_RANGE: u64 = 1 << 20;
-/// A file up to this size takes one request.
-const FIRST_RANGE: u64 = 6 << 20;
+const LONGEST_RANGE: u64 = 6 << 20;
 /// What a download asks for when it has no ranges ahead. It looks for spare connections after each.
 const LONE_RANGE: u64 = 64 << 20;
 
@@ -150,9 +149,11 @@ impl Download {
         }
         if self.window.is_empty() {
             let spare = self.width > 1 && pool.available_permits() > 0;
+            // Those ahead keep their connections until this one ends, so it is no longer than they.
+            let shared = longest_range(self.target.client.network.connections as u64);
             // A file that is known to be small looks sooner, or the largest would end up alone.
-            let lone = (self.target.max_size / 8).clamp(FIRST_RANGE, LONE_RANGE);
-            let length = if spare { self.range_length.unwrap_or(FIRST_RANGE) } else { lone };
+            let lone = (self.target.max_size / 8).clamp(shared, LONE_RANGE);
+            let length = if spare { self.range_length.unwrap_or(shared) } else { lone };
             self.start_first(aligned(self.offset + length));
         }
         while let Some(range) = self.next_range_ahead()
@@ -289,9 +290,13 @@ impl Download {
 
 /// The length that splits `rest` and the first range into full rounds of all connections.
 fn range_length(rest: u64, connections: u64) -> u64 {
-    let longest = (WINDOW / connections).min(FIRST_RANGE);
-    let ranges = (rest.div_ceil(longest) + 1).next_multiple_of(connections) - 1;
+    let ranges = (rest.div_ceil(longest_range(connections)) + 1).next_multiple_of(connections) - 1;
     rest.div_ceil(ranges.max(1)).max(SHORTEST_RANGE)
+}
+
+/// A file up to this size takes one request.
+fn longest_range(connections: u64) -> u64 {
+    (WINDOW / connections).min(LONGEST_RANGE)
 }
 
 fn aligned(offset: u64) -> u64 {

@@ -157,6 +157,12 @@ fn a_large_file_comes_in_ranges_over_separate_connections() {
 }
 
 #[test]
+fn many_connections_do_not_wait_for_a_long_first_range() {
+    let (world, _) = arrives(LARGE, "--connections 32", Reply::to);
+    assert_eq!(world.server.requests()[0].range(), Some((0, (3 << 19) - 1)));
+}
+
+#[test]
 fn no_reply_to_a_range_request_is_trusted() {
     type Liar = fn(&Request, &[u8], usize, usize) -> Reply;
     let liars: [Liar; 9] = [
