@@ -42,7 +42,7 @@ fn audit() -> Row {
         once: share_out("three-images/images/blobs"),
         before: read_into_cache("three-images"),
         ours: repeat("$K verify three-images --lock three-images.lock --offline 2>/dev/null"),
-        peers: vec![("openssl", repeat("xargs -P $CORES -L 1 openssl dgst -sha256 -r <shares"))],
+        peers: vec![("openssl", repeat("xargs -P $CORES -L 1 stdbuf -oL openssl dgst -sha256 -r <shares"))],
         check: r"test $(grep -c ^verified out/result) = 75 || test $(awk 'index($2, $1)' out/result | wc -l) = $((5 * $(ls three-images/images/blobs/* | wc -l)))".to_owned(),
         ..Row::default()
     }
