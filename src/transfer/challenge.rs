@@ -24,7 +24,7 @@ struct TokenReply {
 
 impl Client {
     /// What to ask again with, if there is anything. A host that `call` was only redirected to gets
-    /// no login, nor a token that one would buy elsewhere.
+    /// no login.
     pub(super) async fn answer(
         &self,
         address: &Address,
@@ -50,7 +50,8 @@ impl Client {
         if login.is_some() && is_elsewhere && !request.realm.is_secure() {
             return Err(Fault::SecretInTheClear("the registry's login"));
         }
-        let access = if is_elsewhere && !is_chosen { Access::Anonymous } else { call.access };
+        // The registry chooses the scope and gets the token, so only its own login may buy one.
+        let access = if is_elsewhere { Access::Anonymous } else { call.access };
         self.token(&request, login, access).await.map(Some)
     }
 

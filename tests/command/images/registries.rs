@@ -98,6 +98,26 @@ fn a_host_behind_a_redirect_gets_no_token_that_a_login_buys() {
 }
 
 #[test]
+fn a_registry_gets_no_token_that_the_login_of_another_host_buys() {
+    let site = pinned();
+    let other = Server::start(&site.path("site"));
+    other.behave(|_, _| Reply::whole(r#"{"token": "any"}"#));
+    let realm = format!(r#"Bearer realm="http://localhost:{}/token""#, other.port);
+    site.server.behave(move |request, reply| match request.header("authorization") {
+        None if request.path.starts_with("/v2/") => {
+            Reply::status(401).with("WWW-Authenticate", &realm)
+        }
+        _ => reply,
+    });
+    site.write("home/.netrc", "machine localhost login user password secret");
+    site.run(MIRROR).exits(0);
+    let requests = other.requests();
+    assert!(
+        !requests.is_empty() && requests.iter().all(|seen| seen.header("authorization").is_none())
+    );
+}
+
+#[test]
 fn a_token_service_may_redirect_and_a_login_stays_with_its_origin() {
     let site = pinned();
     let other = Server::start(&site.path("site"));
