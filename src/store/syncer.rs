@@ -21,8 +21,10 @@ impl Syncer {
         if self.unsynced >= STEP && self.running.as_ref().is_none_or(JoinHandle::is_finished) {
             self.wait()?;
             let file = file.clone();
+            // If this run ends before it asks, the next must find nothing to resume from.
+            let sync = move || file.sync_data().inspect_err(|_| drop(file.set_len(0)));
             // Without a thread, the last sync does it all.
-            self.running = thread::Builder::new().spawn(move || file.sync_data()).ok();
+            self.running = thread::Builder::new().spawn(sync).ok();
             self.unsynced = 0;
         }
         Ok(())
@@ -35,5 +37,11 @@ impl Syncer {
 
     fn wait(&mut self) -> io::Result<()> {
         self.running.take().map_or(Ok(()), |sync| sync.join().expect("syncing does not panic"))
+    }
+}
+
+impl Drop for Syncer {
+    fn drop(&mut self) {
+        let _ = self.wait();
     }
 }

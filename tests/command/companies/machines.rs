@@ -91,6 +91,20 @@ fn a_sync_that_fails_during_the_download_fails_the_file() {
     let fetch = format!("strace -f -o calls -e inject=fdatasync:error=EIO kubesum {FETCH}");
     world.shell(&fetch).finish().exits(3).says("Input/output error");
     assert!(world.files("out").is_empty());
+
+    // The source goes away first, and what came so far would be the next run's head start.
+    let (world, right) = World::with_one_file(20_000_000);
+    world.server.behave(|request, reply| match request.nth {
+        0 => reply.cut(9_000_000),
+        _ => Reply::status(404),
+    });
+    world.shell(&format!("{fetch} --connections 1")).finish().exits(3);
+    assert!(
+        world
+            .files("out")
+            .iter()
+            .all(|name| !world.read(&format!("out/{name}")).starts_with(&right[..100]))
+    );
 }
 
 #[test]
