@@ -44,10 +44,13 @@ impl Address {
         self.with_path(&format!("/v2{}/{relative}", self.0.path().trim_end_matches('/')))
     }
 
-    /// Its name, if this is a manifest or a blob in a registry.
+    /// Its name, if this is a manifest, a blob or the list of tags in a registry.
     pub(crate) fn repository(&self) -> Option<&str> {
         let rest = self.path().strip_prefix("/v2/")?;
-        let end = ["/manifests/", "/blobs/"].iter().filter_map(|sort| rest.rfind(sort)).max()?;
+        let end = ["/manifests/", "/blobs/", "/tags/list"]
+            .iter()
+            .filter_map(|sort| rest.rfind(sort))
+            .max()?;
         Some(&rest[..end])
     }
 

@@ -56,8 +56,11 @@ impl Manifest {
         if bytes.len() as u64 > MAX_MANIFEST {
             return Err("is larger than 4 MiB".to_owned());
         }
-        let ManifestJson { media_type, manifests, config, layers } = serde_json::from_slice(&bytes)
-            .map_err(|error| format!("is malformed: {}", quote(&error.to_string())))?;
+        // Fields that are skipped must be readable too, since `without` keeps them.
+        let ManifestJson { media_type, manifests, config, layers } =
+            serde_json::from_slice::<Value>(&bytes)
+                .and_then(|_| serde_json::from_slice(&bytes))
+                .map_err(|error| format!("is malformed: {}", quote(&error.to_string())))?;
         let (types, parts) = match (manifests, config, layers) {
             (Some(children), None, None) if children.len() > MAX_CHILDREN => {
                 return Err(format!("has more than {MAX_CHILDREN} children"));
@@ -95,4 +98,19 @@ impl Manifest {
 fn child(descriptor: &Descriptor) -> Result<Child, String> {
     let attests = descriptor.annotation("vnd.docker.reference.digest").and_then(Digest::of_image);
     Ok(Child { blob: descriptor.blob()?, system: descriptor.platform.clone(), attests })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_index_that_could_not_be_narrowed_is_malformed() {
+        let deep = format!("{}{}", "[".repeat(200), "]".repeat(200));
+        let parse = |field| Manifest::parse(format!(r#"{{"manifests": [], "x": {field}}}"#).into());
+        assert!(parse("1e9").is_ok());
+        for field in ["1e999", r#""\ud800""#, &deep] {
+            assert!(parse(field).is_err_and(|fault| fault.starts_with("is malformed")), "{field}");
+        }
+    }
 }

@@ -140,6 +140,7 @@ impl ImageLayout {
             match (&child.system, self.systems.get(&child.blob.digest)) {
                 (Some(system), _) | (None, Some(Some(system))) => systems.push(system),
                 (None, Some(None)) => {}
+                (None, None) if !is_chosen(pin, child, children) => {}
                 // Until its config is read, it may be for any.
                 (None, None) => return,
             }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Body, Method, Response, StatusCode};
+use serde_json::Value;
 
 use super::request::{Call, MakeBody, Payload, header_text, redirect};
 use super::retry::Retry;
@@ -51,19 +52,32 @@ impl<'a> Repository<'a> {
     pub async fn tagged(&self, tag: &str) -> Result<Option<Tagged>, Fault> {
         let within = format!("manifests/{tag}");
         let found = match self.head(&within).await {
-            // That is how Artifactory says that it has none. If it is meant, the writes will tell.
-            Err(fault) if fault.status() == Some(403) && self.access == Access::Push => None,
+            // Artifactory answers so for a tag that it lacks, and a policy may for one it blocks.
+            Err(fault)
+                if fault.status() == Some(403)
+                    && self.access == Access::Push
+                    && !self.lists(tag).await? =>
+            {
+                None
+            }
             found => found?,
         };
         let Some(found) = found else { return Ok(None) };
-        if let Some(digest) = header_text(&found, DIGEST) {
-            return Ok(Some(Tagged::Digest(digest.to_owned())));
+        Ok(Some(match header_text(&found, DIGEST) {
+            Some(digest) => Tagged::Digest(digest.to_owned()),
+            None => Tagged::Manifest(self.get(&within).await?),
+        }))
+    }
+
+    /// A registry that refuses the list has no such repository, or else will refuse the writes too.
+    async fn lists(&self, tag: &str) -> Result<bool, Fault> {
+        match self.get("tags/list").await {
+            Err(fault) if matches!(fault.status(), Some(400..=405)) => Ok(false),
+            list => {
+                let list: Value = serde_json::from_slice(&list?).unwrap_or_default();
+                Ok(list["tags"].as_array().is_some_and(|tags| tags.contains(&tag.into())))
+            }
         }
-        let address = self.address.join(&within);
-        let call = self.call(Method::GET, &address, HeaderMap::new());
-        let get =
-            || async { self.client.whole_body(self.client.call(&call).await?, MAX_MANIFEST).await };
-        Ok(Some(Tagged::Manifest(self.retrying(get).await?)))
     }
 
     /// Returns the digest that the registry has stored it under, if it tells.
@@ -140,6 +154,14 @@ impl<'a> Repository<'a> {
             Err(fault) if fault.is_not_found() => Ok(None),
             found => found.map(Some),
         }
+    }
+
+    async fn get(&self, within: &str) -> Result<Vec<u8>, Fault> {
+        let address = self.address.join(within);
+        let call = self.call(Method::GET, &address, HeaderMap::new());
+        let get =
+            || async { self.client.whole_body(self.client.call(&call).await?, MAX_MANIFEST).await };
+        self.retrying(get).await
     }
 
     async fn retrying<T, F: Future<Output = Result<T, Fault>>>(

@@ -142,7 +142,14 @@ fn where_no_index_tells_the_platform_the_config_does() {
         index["manifests"][0] =
             site.put("odd", "application/vnd.oci.image.manifest.v1+json", sbom.as_bytes());
     };
+    let attested = |_: &Publisher, index: &mut Value| {
+        let mut attestation = unlabelled(index, 0);
+        attestation["annotations"] =
+            json!({"vnd.docker.reference.digest": index["manifests"][1]["digest"]});
+        index["manifests"][0] = attestation;
+    };
     for (site, code) in [
+        (odd_image(attested), 2),
         (odd_image(lone), 2),
         (odd_image(with_sbom), 2),
         (odd_image(|_, index| index["manifests"] = json!([unlabelled(index, 1)])), 2),
@@ -193,6 +200,19 @@ fn a_refused_mount_or_a_hidden_tag_stops_no_push() {
     registry.push(&site, "").exits(0).says("7 pushed");
     let held = registry.held.lock().unwrap();
     assert_eq!(held.keys().filter(|path| path.ends_with(&site.layers["base amd64"])).count(), 7);
+}
+
+#[test]
+fn a_tag_that_is_listed_and_cannot_be_read_is_not_replaced() {
+    let site = odd_image(|_, _| {});
+    site.run(MIRROR).exits(0);
+    let registry = Registry::start(&site, |request| match (&*request.method, &*request.path) {
+        ("HEAD", "/v2/odd/manifests/1") => Some(Reply::status(403)),
+        (_, "/v2/odd/tags/list") => Some(Reply::whole(r#"{"name": "odd", "tags": ["0", "1"]}"#)),
+        _ => None,
+    });
+    registry.push(&site, "").exits(3).says("403");
+    assert!(registry.held.lock().unwrap().is_empty());
 }
 
 #[test]
