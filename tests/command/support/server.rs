@@ -18,6 +18,7 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 
 #[derive(Clone, Debug)]
 pub struct Request {
+    #[cfg_attr(not(unix), expect(dead_code, reason = "only the tests of images ask"))]
     pub method: String,
     pub body: Vec<u8>,
     /// As sent, with its query.
